@@ -1,0 +1,42 @@
+"""Time rivals side by side, and print one line for each."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+
+def corpus():
+    if "FEED_ASSETS_CORPUS" not in os.environ:
+        raise SystemExit("This benchmark reads real documents: set FEED_ASSETS_CORPUS.")
+    return Path(os.environ["FEED_ASSETS_CORPUS"]).absolute()
+
+
+def race(rivals, rounds=3):
+    """The best wall time of each function. They take turns, so that noise hits them alike."""
+    best = dict.fromkeys(rivals, float("inf"))
+    for _ in range(rounds):
+        for name, work in rivals.items():
+            start = time.perf_counter()
+            work()
+            best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def process(command, **options):
+    """The wall time and peak memory (MB) of a whole process, which must succeed."""
+    start = time.perf_counter()
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options)
+    messages = child.stderr.read()
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed:\n{messages.decode()}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def report(title, seconds, goals=None):
+    """Print each time, and how many times the first it is, beside the goal for that rival."""
+    print(f"\n{title}")
+    ours = next(iter(seconds.values()))
+    for name, taken in seconds.items():
+        print(f"  {name:<44}{taken:9.3f} s {taken / ours:7.2f}x  {(goals or {}).get(name, '')}".rstrip())

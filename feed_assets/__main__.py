@@ -1,0 +1,3 @@
+from feed_assets.cli import main
+
+main()

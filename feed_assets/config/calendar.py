@@ -1,0 +1,70 @@
+"""The days on which a publisher has rows."""
+
+from datetime import date
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from feed_assets.config.fields import Model, OneOrMany, invalid
+
+_WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_SPELLINGS = {"daily": _WEEK, "weekdays": _WEEK[:5], "monthly": ("monthly",)}
+_SPELLINGS |= {spelling: (day,) for day in _WEEK for spelling in (day, day[:3])}
+
+
+class Calendar(Model):
+    """The days that have rows. A bare word or list is `days`, or else `holidays`."""
+
+    days: OneOrMany[str] = Field(
+        list(_WEEK[:5]), description="`daily`, `weekdays`, `monthly` (the 1st), or days such as `[tue, sat]`."
+    )
+    holidays: str | None = Field(
+        None,
+        description="A country, region or market of the `holidays` package, as in `PL`, `AU-NSW` or `ECB`.",
+    )
+    categories: OneOrMany[str] = Field(
+        [], description="Which of its categories count, as in `[public, bank]`."
+    )
+    closed: OneOrMany[date] = Field([], description="Other days with no rows.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_word(cls, value: Any) -> Any:
+        if isinstance(value, str) and value.lower() not in _SPELLINGS:
+            return {"holidays": value}
+        return {"days": value} if isinstance(value, str | list) else value
+
+    @field_validator("days")
+    @classmethod
+    def _spelled_out(cls, words: list[str]) -> list[str]:
+        if unknown := [word for word in words if word.lower() not in _SPELLINGS]:
+            raise invalid(f"{unknown[0]!r} is not daily, weekdays, monthly or a day of the week.")
+        return [day for word in words for day in _SPELLINGS[word.lower()]]
+
+    def checked(self) -> Self:
+        """Fail now if the holidays are unknown. Presets skip this, since importing them is slow."""
+        try:
+            self._holidays  # noqa: B018
+        except (NotImplementedError, ValueError) as error:
+            raise invalid(
+                f"{self.holidays!r} is not daily, weekdays, monthly or a calendar of the holidays package "
+                f"({error}).",
+                "calendar",
+            ) from None
+        return self
+
+    @cached_property
+    def _holidays(self) -> Any:
+        if not self.holidays:
+            return ()
+        import holidays
+
+        code, _, region = self.holidays.upper().partition("-")
+        market = code in holidays.registry.EntityLoader.get_financial_codes()
+        make = holidays.financial_holidays if market else holidays.country_holidays
+        return make(code, subdiv=region or None, categories=tuple(self.categories) or None)
+
+    def is_open(self, day: date) -> bool:
+        usual = _WEEK[day.weekday()] in self.days or (day.day == 1 and "monthly" in self.days)
+        return usual and day not in self.closed and day not in self._holidays

@@ -1,0 +1,118 @@
+"""A feed: its sources, its mapping, its calendar and its table."""
+
+import datetime as dt
+from functools import cached_property
+from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import ByteSize, Field, ModelWrapValidatorHandler, model_validator
+
+from feed_assets.config.calendar import Calendar
+from feed_assets.config.fields import Duration, Fraction, Model, OneOrMany, TimeZone, did_you_mean, invalid
+from feed_assets.config.mapping import ColumnType, Mapping
+from feed_assets.config.presets import with_preset
+from feed_assets.config.source import History, Http
+
+RECEIVED_DATE = "received_date"
+
+
+class Checks(Model):
+    """Bounds on each date's count of rows."""
+
+    min_rows: int = Field(0, ge=0, description="A date with fewer rows is not loaded.")
+    max_rows: int | None = Field(None, ge=1, description="A date with more rows is not loaded.")
+    max_change: Fraction | None = Field(
+        0.5, description="Warn if the count differs from the previous publication's by more than this share."
+    )
+
+
+class Watch(Model):
+    """A number to chart, and to watch for jumps, for each key."""
+
+    column: str = Field(description="The numeric column.")
+    max_change: Fraction = Field(
+        0.25, description="Warn if the larger of two successive values exceeds the smaller by this share."
+    )
+
+
+class Feed(Mapping):
+    """Documents from one publisher, loaded into one table."""
+
+    preset: str | None = Field(None, description="A packaged set of these keys. Any key beside it wins.")
+    description: str = Field("", description="What the feed is, shown in the UI.")
+    url: OneOrMany[str] = Field([], description="Sources: http(s), a path or glob, or an fsspec URL.")
+    opml: str | None = Field(None, description="A subscription list, in place of `url`.")
+    history: OneOrMany[History] = Field([], description="Sources of past dates, tried in order.")
+    http: Http = Field(Http.model_construct(), description="How requests are made.")
+    max_size: ByteSize = Field(ByteSize(10**9), description="The largest document, after decompression.")
+    start: dt.date | None = Field(None, description="The first partition: 2000-01-01 unless set.")
+    timezone: TimeZone = Field("UTC", description="The publisher's time zone.")
+    ahead: int = Field(0, ge=0, description="How many days in advance the publisher dates its rows.")
+    calendar: Calendar | None = Field(None, description="The days that have rows.")
+    due: Duration = Field(dt.timedelta(days=1), description="How long after a day's start its rows are late.")
+    poll: int = Field(900, ge=1, description="Seconds between the sensor's looks.")
+    key: OneOrMany[str] = Field([], description="The columns that identify a row.")
+    checks: Checks = Field(Checks.model_construct(), description="Bounds on each date's count of rows.")
+    watch: Watch | None = Field(None, description="A number to chart, and to watch for jumps.")
+    on_bad_row: Literal["fail", "quarantine"] = Field(
+        "fail", description="`quarantine` sends such rows to `<table>_rejects`, and loads the rest."
+    )
+    table: str = Field("", description="The table: the feed's name unless set.")
+    to: OneOrMany[str] = Field(["warehouse"], min_length=1, description="The destinations.")
+    write: Literal["dates", "merge", "truncate"] = Field(
+        "dates", description="Replace the dates loaded, upsert by key, or hold only the latest documents."
+    )
+    adopt: bool = Field(False, description="Allow replacing dates in a table that holds rows from elsewhere.")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_preset(cls, value: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(value, dict):
+            return validate(value)
+        feed = validate(with_preset(value))
+        if feed.calendar and "calendar" in value:
+            feed.calendar.checked()
+        return feed
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        stored = self.stored_columns
+        named = [("key", name) for name in self.key] + ([("watch", self.watch.column)] if self.watch else [])
+        for at, name in named:
+            if name not in stored:
+                raise invalid(f"{name!r} is not a stored column.{did_you_mean(name, stored)}", at)
+        if any(stored[name].descriptive for name in self.key):
+            raise invalid("A key column cannot be descriptive.", "key")
+        if self.write == "merge" and not self.key:
+            raise invalid("merge needs a key, to tell which row to update.", "write")
+        if self.history and not self.date:
+            raise invalid("history needs a date column, to tell which days a document holds.", "history")
+        if self.url and self.opml:
+            raise invalid("Give url or opml, not both.", "opml")
+        if self.date_column == RECEIVED_DATE and not self.date and RECEIVED_DATE in map(str.lower, stored):
+            raise invalid(f"A feed with no date gets a {RECEIVED_DATE} column. Rename yours.", "columns")
+        if self.checks.max_rows and self.checks.min_rows > self.checks.max_rows:
+            raise invalid("min_rows is above max_rows, so no date could load.", "checks")
+        return self
+
+    @property
+    def date_column(self) -> str | None:
+        """The table's date column. Replacing the days received needs one, so it is added."""
+        return self.date or (RECEIVED_DATE if self.write == "dates" else None)
+
+    @cached_property
+    def table_columns(self) -> dict[str, ColumnType]:
+        columns = {name: column.type for name, column in self.stored_columns.items()}
+        if self.date_column and not self.date:
+            columns[self.date_column] = ColumnType("date")
+        return columns
+
+    @property
+    def partitioned(self) -> bool:
+        return self.write != "truncate"
+
+    def day_of(self, moment: dt.datetime) -> dt.date:
+        return moment.astimezone(ZoneInfo(self.timezone)).date()
+
+    def due_at(self, day: dt.date) -> dt.datetime:
+        return dt.datetime.combine(day, dt.time(), ZoneInfo(self.timezone)) + self.due

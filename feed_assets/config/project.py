@@ -1,0 +1,102 @@
+"""A whole feeds.yaml."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, PrivateAttr, field_validator, model_validator
+
+from feed_assets.config.destination import DestinationConfig
+from feed_assets.config.export import Export
+from feed_assets.config.feed import Feed
+from feed_assets.config.fields import Model, Name, did_you_mean, invalid
+from feed_assets.errors import ConfigError
+
+
+class Project(Model):
+    """The feeds, exports and destinations of one feeds.yaml."""
+
+    feeds: dict[Name, Feed] = Field({}, description="The feeds, by name.")
+    exports: dict[Name, Export] = Field({}, description="The exports, by name.")
+    destinations: dict[Name, DestinationConfig] = Field(
+        {}, validate_default=True, description="The destinations, by name. `warehouse` is built in."
+    )
+    archive: str = Field("data/archive", description="The archive's path or fsspec URL.")
+    webhook: str | None = Field(None, description="A URL that is told of each failure and stale feed, once.")
+
+    _file: Path = PrivateAttr()
+
+    @field_validator("feeds", mode="before")
+    @classmethod
+    def _tables_named(cls, feeds: Any) -> Any:
+        if not isinstance(feeds, dict):
+            return feeds or {}
+        return {
+            name: {"table": name} | keys if isinstance(keys, dict) else keys for name, keys in feeds.items()
+        }
+
+    @field_validator("destinations")
+    @classmethod
+    def _with_warehouse(cls, destinations: dict[str, DestinationConfig]) -> dict[str, DestinationConfig]:
+        warehouse = DestinationConfig.model_construct(type="duckdb", url="data/warehouse.duckdb")
+        return {"warehouse": warehouse} | destinations
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for group, names in (("feeds", self.feeds), ("exports", self.exports)):
+            seen: dict[str, str] = {}
+            for name in names:
+                if (twin := seen.setdefault(name.lower().replace("-", "_"), name)) != name:
+                    raise invalid(
+                        f"This name is too like {twin}: they would share a folder or asset.", group, name
+                    )
+        writers: dict[tuple[str, str], str] = {}
+        for name, feed in self.feeds.items():
+            if not feed.url and not feed.opml:
+                raise invalid("This feed needs a url, or an opml list.", "feeds", name)
+            tables = [feed.table, *([f"{feed.table}_rejects"] if feed.on_bad_row == "quarantine" else [])]
+            for destination in feed.to:
+                self._check_destination(destination, "feeds", name, "to")
+                for table in tables:
+                    place = (self.destinations[destination].url, table.lower())
+                    if (other := writers.setdefault(place, name)) != name:
+                        raise invalid(
+                            f"Feed {other} already writes the table {table}.", "feeds", name, "table"
+                        )
+        files: dict[str, str] = {}
+        for name, export in self.exports.items():
+            self._check_destination(export.source, "exports", name, "from")
+            if (other := files.setdefault(export.file, name)) != name:
+                raise invalid(f"Export {other} already writes this file.", "exports", name, "file")
+        return self
+
+    def _check_destination(self, name: str, *at: str) -> None:
+        if name not in self.destinations:
+            raise invalid(f"{name!r} is not a destination.{did_you_mean(name, self.destinations)}", *at)
+
+    @property
+    def file(self) -> Path:
+        return self._file
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start."""
+        return self._file.parent
+
+    @property
+    def data(self) -> Path:
+        return self.folder / "data"
+
+    def feed(self, name: str) -> Feed:
+        return self.feeds[self._known("feed", name, self.feeds)]
+
+    def export(self, name: str) -> Export:
+        return self.exports[self._known("export", name, self.exports)]
+
+    def destination(self, name: str) -> DestinationConfig:
+        return self.destinations[self._known("destination", name, self.destinations)]
+
+    def _known(self, kind: str, name: str, names: dict[str, Any]) -> str:
+        if name not in names:
+            hint = did_you_mean(name, names) or f" It has: {', '.join(names) or 'none'}."
+            raise ConfigError(f"{self._file.name} has no {kind} named {name!r}.{hint}")
+        return name

@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from feed_assets_tests.publisher import Publisher
+
+os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+os.environ.pop("DAGSTER_HOME", None)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=HealthCheck,
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real documents, which is not part of the repository."""
+    if not os.environ.get("FEED_ASSETS_CORPUS"):
+        pytest.skip("FEED_ASSETS_CORPUS is not set")
+    return Path(os.environ["FEED_ASSETS_CORPUS"]).absolute()
+
+
+@pytest.fixture
+def publisher():
+    with Publisher() as server:
+        yield server
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI provides every server and tool, so there a skip means that something went untested."""
+    report = yield
+    if report.skipped and os.environ.get("FEED_ASSETS_NO_SKIPS"):
+        report.outcome = "failed"
+    return report
