@@ -1,26 +1,193 @@
 """An export: a query, a file, and the shape of its XML."""
 
-from pydantic import Field
+import codecs
+import re
+from datetime import date, timedelta
+from functools import cache
+from typing import Annotated, Literal, Self
+from xml.parsers import expat
 
-from feed_assets.config.fields import Model, TimeZone
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from feed_assets.config.fields import Model, OneOrMany, TimeZone, invalid
+
+XSI = "http://www.w3.org/2001/XMLSchema-instance"
+FOR_XML = re.compile(r"\bfor\s+xml\s+(?:raw|path|auto|explicit)\b", re.IGNORECASE)
+
+_NOT_CODE = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|("[^"]*"|\[[^\]]*\])""", re.DOTALL)
+_PLACEHOLDER = re.compile(r"(?<!\$)\{([^{}:]*)(?::([^{}]*))?\}")
+_CRON_RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
+# Python's name for each encoding, and the name that XML parsers know.
+_ENCODINGS = {
+    "utf-8": "UTF-8",
+    "utf-16": "UTF-16",
+    "ascii": "US-ASCII",
+    **{f"iso8859-{number}": f"ISO-8859-{number}" for number in (*range(1, 11), 13, 14, 15, 16)},
+    **{f"cp{number}": f"windows-{number}" for number in range(1250, 1258)},
+}
+
+
+def bare_sql(query: str) -> str:
+    """The query without its comments and strings, so that a search finds only code."""
+    return _NOT_CODE.sub(lambda found: found[1] or " ", query)
+
+
+@cache
+def is_name(text: str) -> bool:
+    """Whether this is an XML name with no prefix. Expat, like SQL Server, has XML 1.0's older, stricter rules."""
+    if not text or re.search(r"[^\w.\-\x80-\ud7ff]", text):
+        return False
+    try:
+        expat.ParserCreate().Parse(f"<{text}/>", True)
+    except expat.ExpatError:
+        return False
+    return True
+
+
+def _encoding(name: str) -> str:
+    try:
+        return _ENCODINGS[codecs.lookup(name).name]
+    except (LookupError, ValueError):
+        known = "UTF-8, UTF-16, US-ASCII, ISO-8859-n or windows-125n"
+        raise invalid(f"{name!r} is not an encoding that exports are written in. Use {known}.") from None
 
 
 class XmlOptions(Model):
     """The shape of an XML file."""
 
+    mode: Literal["path", "raw"] = Field(
+        "path",
+        description="`path`: aliases such as `@id` and `a/b` set the shape. `raw`: columns are attributes.",
+    )
     row: str = Field("row", description='The name of each row\'s element. `""` is none.')
     root: str | None = Field("rows", description="The name of the root element. `null` gives a fragment.")
+    elements: bool = Field(False, description="In `raw` mode, write columns as elements, not attributes.")
+    nulls: Literal["absent", "xsinil"] = Field(
+        "absent", description='`absent` leaves out a NULL\'s element; `xsinil` marks it `xsi:nil="true"`.'
+    )
+    namespaces: dict[str, str] = Field(
+        {}, description='The URI of each prefix. The prefix `""` is the default namespace.'
+    )
+    xml_columns: OneOrMany[str] = Field(
+        [], description="The columns that hold XML fragments, to be inserted as nodes."
+    )
+    declaration: bool | None = Field(
+        None,
+        description="Whether to start with `<?xml …?>`. By default, only a fragment in UTF-8 or UTF-16 does not.",
+    )
+    encoding: Annotated[str, AfterValidator(_encoding)] = Field(
+        "UTF-8",
+        description="UTF-8, UTF-16, US-ASCII, ISO-8859-n or windows-125n. What it lacks is written as `&#8364;`.",
+    )
+    indent: bool | Annotated[int, Field(ge=0, le=16)] = Field(
+        False, description="Put each element on its own line, with this many spaces a level. `true` is 2."
+    )
+    xsd: str | None = Field(
+        None, description="A schema's path or URL. A file that fails it is not published."
+    )
+    rows_per_file: int | None = Field(
+        None, gt=0, description="Split the rows over `name-0001.xml`, `name-0002.xml` and so on."
+    )
+
+    @field_validator("indent", mode="before")
+    @classmethod
+    def _width(cls, indent: object) -> object:
+        if not isinstance(indent, int) or not 0 <= indent <= 16:
+            raise invalid("Use true, false, or a number of spaces up to 16.")
+        return indent
+
+    @model_validator(mode="after")
+    def _names(self) -> Self:
+        for prefix, uri in self.namespaces.items():
+            if prefix in ("xml", "xmlns") or (prefix and not is_name(prefix)):
+                raise invalid(f"{prefix!r} cannot be declared as a prefix.", "namespaces", prefix)
+            if not uri.isprintable() or (prefix and not uri):
+                raise invalid(f"{uri!r} is not a namespace URI.", "namespaces", prefix)
+            if prefix == "xsi" and uri != XSI and self.nulls == "xsinil":
+                raise invalid("xsinil needs the prefix xsi for itself.", "namespaces", prefix)
+        for key, name in (("row", self.row or None), ("root", self.root)):
+            if name is None:
+                continue
+            if not all(map(is_name, name.split(":", 1))):
+                raise invalid(f"{name!r} is not an XML name.", key)
+            if ":" in name and (prefix := name.partition(":")[0]) not in self.namespaces:
+                raise invalid(f"The prefix {prefix} is not declared in namespaces.", key)
+        if self.mode == "raw" and not self.elements and (not self.row or self.nulls == "xsinil"):
+            raise invalid("In raw mode this needs `elements: true`.", "nulls" if self.row else "row")
+        return self
 
 
 class Export(XmlOptions):
     """A query whose result is written as XML."""
 
-    query: str = Field(description="SQL in the source's dialect. `$date` is the partition's date.")
+    query: str = Field(
+        description="SQL in the source's dialect, or T-SQL with `FOR XML`. `$date` is the partition's date."
+    )
     source: str = Field("warehouse", alias="from", description="The destination to query.")
-    file: str = Field(description="A path or fsspec URL. With `{date}`, one file a day.")
+    file: str = Field(
+        description="A path or fsspec URL. With `{date}` or `{date:%Y%m%d}`, one file a day. `.gz` compresses."
+    )
     schedule: str | None = Field(None, description="A cron line, for a query that reads no feed.")
     timezone: TimeZone = Field("UTC", description="The time zone of `schedule`.")
 
+    @field_validator("query")
+    @classmethod
+    def _not_empty(cls, query: str) -> str:
+        if not bare_sql(query).strip():
+            raise invalid("The query is empty.")
+        return query
+
+    @field_validator("file")
+    @classmethod
+    def _one_file_a_day(cls, file: str) -> str:
+        if not file.strip() or file.endswith("/"):
+            raise invalid("Name a file, such as data/exports/rates-{date}.xml.")
+        if unknown := [found[0] for found in _PLACEHOLDER.finditer(file) if found[1] != "date"]:
+            raise invalid(f"{unknown[0]} is not known. Use {{date}}, {{date:%Y%m%d}} or ${{ENV}}.")
+        # The next day, and the days that share this one's weekday, day of the month, or day of the year.
+        days = [date(2021, 3, 2) + timedelta(later) for later in (0, 1, 7, 31, 365)]
+        if _PLACEHOLDER.search(file) and len({_dated(file, day) for day in days}) < len(days):
+            raise invalid("Different days would overwrite one file. Put the year, month and day in its name.")
+        return file
+
+    @field_validator("schedule")
+    @classmethod
+    def _cron(cls, line: str | None) -> str | None:
+        if line is None or line in ("@hourly", "@daily", "@weekly", "@monthly", "@yearly"):
+            return line
+        fields = line.split()
+        if len(fields) != len(_CRON_RANGES) or not all(
+            low <= int(number) <= high
+            for field, (low, high) in zip(fields, _CRON_RANGES, strict=True)
+            for number in re.findall(r"(?<![/\d])\d+", field)
+        ):
+            raise invalid(
+                f'{line!r} is not a cron line: minute, hour, day, month, weekday, as in "0 6 * * *".'
+            )
+        return line
+
+    @model_validator(mode="after")
+    def _one_shape(self) -> Self:
+        if self.ends_in_for_xml:
+            for key in ("mode", "row", "elements", "nulls", "namespaces"):
+                if getattr(self, key) != XmlOptions.model_fields[key].default:
+                    raise invalid("The query's FOR XML clause sets the shape. Say this there.", key)
+        return self
+
     @property
     def daily(self) -> bool:
-        return "{date" in self.file
+        return _PLACEHOLDER.search(self.file) is not None
+
+    @property
+    def ends_in_for_xml(self) -> bool:
+        code = bare_sql(self.query)
+        return any(
+            code.count("(", found.end()) == code.count(")", found.end()) for found in FOR_XML.finditer(code)
+        )
+
+    def file_for(self, day: date | None) -> str:
+        return _dated(self.file, day) if day else self.file
+
+
+def _dated(file: str, day: date) -> str:
+    return _PLACEHOLDER.sub(lambda found: format(day, found[2] or ""), file)

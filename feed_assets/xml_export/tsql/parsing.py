@@ -1,0 +1,65 @@
+"""From T-SQL text to a syntax tree, and the namespaces that it declares."""
+
+import re
+from typing import Any, ClassVar
+
+from sqlglot import exp
+from sqlglot.dialects.tsql import TSQL
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokens import Token, TokenType
+
+from feed_assets.errors import ConfigError
+
+
+class _Parser(TSQL.parser_class):  # type: ignore[name-defined, misc]
+    """Leaves each call as it was written, where sqlglot would turn it into its nearest general form."""
+
+    FUNCTIONS: ClassVar[dict[str, Any]] = {}
+    FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
+        name: TSQL.parser_class.FUNCTION_PARSERS[name] for name in ("CAST", "CONVERT", "TRY_CAST", "TRY_CONVERT")
+    }
+
+
+def refused(what: str, fix: str = "") -> ConfigError:
+    return ConfigError(f"{what} is not translated from T-SQL. {fix or 'See docs/t-sql.md for what is.'}")
+
+
+def parse(query: str) -> tuple[exp.Expr, dict[str, str]]:
+    try:
+        tokens, namespaces = _without_namespaces(TSQL().tokenize(query))
+        statements = [tree for tree in _Parser(dialect=TSQL()).parse(tokens, query) if tree]
+    except ParseError as error:
+        at = error.errors[0]
+        raise ConfigError(
+            f"The T-SQL cannot be read at line {at['line']}, near {at['highlight']!r}: "
+            + re.sub(r"<class '.*?(\w+)'>", r"\1", at["description"])
+        ) from None
+    except SqlglotError:
+        raise ConfigError("The T-SQL has a string, name or comment that is never closed.") from None
+    statements = [tree for tree in statements if not isinstance(tree, exp.Semicolon)]
+    for tree in statements:
+        if not isinstance(tree, exp.Query):
+            raise refused(tree.sql("tsql", comments=False).split()[0].upper(), "An export is one SELECT.")
+    if len(statements) != 1:
+        raise refused("More than one statement", "An export is one SELECT.")
+    return statements[0], namespaces
+
+
+def _without_namespaces(tokens: list[Token]) -> tuple[list[Token], dict[str, str]]:
+    """sqlglot cannot read WITH XMLNAMESPACES when it has DEFAULT, or a CTE after it."""
+    while tokens and tokens[0].token_type == TokenType.SEMICOLON:
+        tokens = tokens[1:]
+    if [token.text.upper() for token in tokens[:3]] != ["WITH", "XMLNAMESPACES", "("]:
+        return tokens, {}
+    namespaces: dict[str, str] = {}
+    at = 2
+    while not namespaces or tokens[at].token_type == TokenType.COMMA:
+        match [token.text for token in tokens[at + 1 : at + 6]]:
+            case [word, uri, "," | ")", *_] if word.upper() == "DEFAULT" and "" not in namespaces:
+                namespaces[""], at = uri, at + 3
+            case [uri, word, prefix, "," | ")", _] if word.upper() == "AS" and prefix not in namespaces:
+                namespaces[prefix], at = uri, at + 4
+            case _:
+                raise ConfigError("WITH XMLNAMESPACES takes 'uri' AS prefix or DEFAULT 'uri', each prefix once.")
+    rest = tokens[at + 1 :]
+    return ([tokens[0], *rest[1:]] if rest[0].token_type == TokenType.COMMA else rest), namespaces
