@@ -1,0 +1,61 @@
+"""What a source says when it is asked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import IO
+
+from feed_assets.errors import redact
+
+Documents = list[tuple[str, IO[bytes]]]
+
+
+@dataclass(frozen=True)
+class Answer:
+    address: str  # the URL as written, or the matched file; `${ENV}` is unexpanded and a password masked
+    listed: str  # the address that was asked for, as given
+    documents: Documents = field(default_factory=list)  # source names and bytes; the consumer closes them
+    validators: dict[str, str] = field(default_factory=dict)  # to send back with the next fetch
+    unchanged: bool = False
+    error: str | None = None
+    status: int | None = None
+    retry_after: float | None = None  # seconds for which the server asked to be left alone
+    base_url: str | None = None  # after redirects, unless that would show a secret
+    content_type: str | None = None
+
+
+class SourceError(Exception):
+    """Why a source gave no document, in words that follow its address."""
+
+    def __init__(
+        self,
+        cause: str,
+        status: int | None = None,
+        retry_after: float | None = None,
+        *,
+        transient: bool = False,
+        host_down: bool = False,
+    ) -> None:
+        super().__init__(cause)
+        self.status = status
+        self.retry_after = retry_after
+        self.transient = transient  # worth another try in a moment
+        self.throttled = status == 429 or retry_after is not None
+        self.host_down = host_down or self.throttled  # the host's other sources may fare no better
+
+
+@dataclass
+class Job:
+    """One source to ask. A glob answers with a job for each of its files."""
+
+    address: str
+    listed: str
+    host: str
+    ask: Callable[[], "Answer | list[Job]"]
+    tries: int = 0
+    error: SourceError | None = None  # of the last try
+
+    def failed(self, error: SourceError) -> Answer:
+        message = redact(f"{self.address}: {error}")
+        return Answer(
+            self.address, self.listed, error=message, status=error.status, retry_after=error.retry_after
+        )

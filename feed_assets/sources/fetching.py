@@ -1,0 +1,98 @@
+"""Ask many sources at once."""
+
+import math
+import queue
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from feed_assets.config import Feed
+from feed_assets.errors import ConfigError, FeedAssetsError, redact
+from feed_assets.sources.answer import Answer, Job, SourceError
+from feed_assets.sources.files import Files
+from feed_assets.sources.schedule import Schedule
+from feed_assets.storage import expanded, explained
+
+AT_ONCE = 128
+
+Outcome = Answer | list[Job] | Exception
+
+
+def fetch(
+    addresses: Sequence[str],
+    feed: Feed,
+    folder: Path,
+    validators: Mapping[str, dict[str, str]],
+    deadline: float | None = None,
+) -> Iterator[Answer]:
+    """Yield each source's answer as it arrives. A source that fails is an answer too.
+
+    `validators` are those of earlier answers, by address. Sources that are not started by `deadline`,
+    a time.monotonic() value, yield nothing.
+    """
+    deadline = math.inf if deadline is None else deadline
+    schedule = Schedule(feed.http.per_host, deadline)
+    files, web = Files(folder, feed.max_size, validators), None
+    with ExitStack() as stack:
+        for address in dict.fromkeys(addresses):
+            if expanded(address).lower().startswith(("http://", "https://")):
+                if not web:
+                    from feed_assets.sources.web import Web  # httpx is slow to import
+
+                    web = stack.enter_context(closing(Web(feed, folder, validators, deadline)))
+                schedule.add(web.job(address))
+            else:
+                schedule.add(files.job(address))
+        yield from _run(schedule)
+
+
+def _run(schedule: Schedule) -> Iterator[Answer]:
+    """A job starts only once an earlier answer is taken, which is what bounds memory."""
+    jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+    outcomes: queue.SimpleQueue[tuple[Job, Outcome]] = queue.SimpleQueue()
+    running = threads = 0
+    final: list[Answer] = []
+    try:
+        while True:
+            while running < AT_ONCE and (job := schedule.take(time.monotonic())):
+                running += 1
+                jobs.put(job)
+                if threads < running:
+                    # A daemon, unlike an executor's thread, lets Ctrl-C end the process at once.
+                    threading.Thread(target=_work, args=(jobs, outcomes), daemon=True).start()
+                    threads += 1
+            yield from final
+            final = []
+            retry = schedule.next_retry if running < AT_ONCE else None
+            if not running and retry is None:
+                break
+            with suppress(queue.Empty):
+                job, outcome = outcomes.get(timeout=retry and max(retry - time.monotonic(), 0))
+                running -= 1
+                if isinstance(outcome, Exception) and not isinstance(outcome, SourceError):
+                    raise outcome
+                final = schedule.finish(job, outcome, time.monotonic())
+        yield from schedule.unfinished()
+    finally:
+        for _ in range(threads):
+            jobs.put(None)
+
+
+def _work(jobs: queue.SimpleQueue[Job | None], outcomes: queue.SimpleQueue[tuple[Job, Outcome]]) -> None:
+    while job := jobs.get():
+        try:
+            outcomes.put((job, _ask(job)))
+        except Exception as error:
+            outcomes.put((job, error))
+
+
+def _ask(job: Job) -> Answer | list[Job]:
+    try:
+        with explained(job.address):
+            return job.ask()
+    except ConfigError:
+        raise
+    except FeedAssetsError as error:
+        raise SourceError(str(error).removeprefix(f"{redact(job.address)}: ")) from None

@@ -1,0 +1,119 @@
+"""Sources that are paths, globs or storage URLs."""
+
+import glob
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from feed_assets.config.env import REFERENCE, expand
+from feed_assets.errors import FeedAssetsError
+from feed_assets.sources.answer import Answer, Documents, Job, SourceError
+from feed_assets.sources.unpacking import check_size, chunks_of, unpack
+from feed_assets.storage import expanded, explained, locate, masked, modified
+
+_WILDCARD = re.compile(r"[*?[]")
+_SETTLED = 2  # seconds; a file that is newer may be written again under the same timestamp
+
+
+def read_file(path: Path, max_size: int) -> Documents:
+    """The documents in a file that the user names."""
+    try:
+        with explained(str(path)):
+            return _read(str(path), path, max_size)
+    except SourceError as error:
+        raise FeedAssetsError(f"{path}: {error}") from None
+
+
+def _read(name: str, path: Path, max_size: int) -> Documents:
+    with path.open("rb") as file:
+        check_size(path.stat().st_size, max_size)
+        return unpack(name, chunks_of(file), max_size)
+
+
+@dataclass(frozen=True)
+class Files:
+    folder: Path
+    max_size: int
+    validators: Mapping[str, dict[str, str]]
+
+    def job(self, listed: str) -> Job:
+        url = expanded(listed)
+        host = url.split("/")[2] if "://" in url else ""
+        return Job(masked(listed), listed, host, partial(self._list, listed, host))
+
+    def _list(self, listed: str, host: str) -> list[Job]:
+        fs, path = locate(listed, self.folder)
+        return [
+            Job(address, listed, host, partial(self._get, address, listed, fs, info))
+            for address, info in self._matches(listed, fs, path)
+        ]
+
+    def _matches(self, listed: str, fs: Any, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each file's address, spelled as in feeds.yaml up to the first wildcard, and its details."""
+        # Counted from the end, since the project's own folder may have a bracket in its name.
+        depth = _below_root(expanded(listed)).count("/") + 1
+        root = path.rsplit("/", depth)[0]
+        pattern = path[len(root) + 1 :]
+        if not _WILDCARD.search(pattern) or ("[" in pattern and fs.isfile(path)):
+            info = fs.info(path)
+            if info["type"] == "directory":
+                raise SourceError(
+                    f"it is a folder. To read its files, write {masked(listed).rstrip('/')}/*.xml."
+                )
+            yield masked(listed), info
+            return
+        if "file" in fs.protocol:
+            names = glob.glob(pattern, root_dir=f"{root}/", recursive=True)  # noqa: PTH207
+            found = {name: fs.info(f"{root}/{name}") for name in names if Path(root or "/", name).is_file()}
+        else:
+            found = {
+                name[len(root) + 1 :]: info
+                for name, info in fs.glob(path, detail=True).items()
+                if info["type"] != "directory" and "/." not in name[len(root) :]
+            }
+        if not found:
+            fs.ls(root or "/")  # a glob hides why it found nothing, such as a wrong password
+            raise SourceError("no file matches.")
+        written = masked(listed)
+        tail = _below_root(written)
+        prefix = written.removesuffix(tail) if tail else f"{written}/"
+        for name, info in sorted(found.items()):
+            for reference in REFERENCE.finditer(tail):
+                if value := expand(reference[0]):
+                    name = name.replace(value, reference[0])
+            yield prefix + name, info
+
+    def _get(self, address: str, listed: str, fs: Any, info: dict[str, Any]) -> Answer:
+        validators = _validators(info)
+        if validators and validators == self.validators.get(address):
+            return Answer(address, listed, validators=validators, unchanged=True)
+        if "file" in fs.protocol:
+            return Answer(address, listed, _read(address, Path(info["name"]), self.max_size), validators)
+        check_size(info["size"] or 0, self.max_size)
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Path(scratch, "copy")
+            fs.get_file(info["name"], str(copy))
+            return Answer(address, listed, _read(address, copy, self.max_size), validators)
+
+
+def _below_root(address: str) -> str:
+    """The end of an address, from the first name that has a wildcard. It is empty if none has."""
+    server = re.match(r"(\w+://[^/]*)?", address)
+    wildcard = _WILDCARD.search(address, server.end() if server else 0)
+    return address[address.rfind("/", 0, wildcard.start()) + 1 :] if wildcard else ""
+
+
+def _validators(info: dict[str, Any]) -> dict[str, str]:
+    """What changes whenever the file does, or nothing if there is no such thing."""
+    if etag := info.get("ETag") or info.get("etag"):
+        return {"etag": str(etag)}
+    written = modified(info)
+    if written is None or info["type"] == "link" or abs(time.time() - written) < _SETTLED:
+        return {}
+    # On a disk, "created" is the inode's time, which also moves when a copy keeps the old mtime.
+    return {"size": str(info["size"]), "mtime": f"{written} {info.get('created', '')}".strip()}

@@ -1,0 +1,85 @@
+"""The one place that says what a response, or the lack of one, means."""
+
+import ssl
+import time
+from email.utils import mktime_tz, parsedate_tz
+
+import httpcore
+import httpx
+
+from feed_assets.sources.answer import SourceError
+
+_TRANSIENT = {408, 429, 500, 502, 503, 504}
+_LONGEST_PAUSE = 86_400  # a server's slip should not silence a source for years
+_ADVICE = {
+    401: " Check the feed's http.auth.",
+    403: (
+        " The publisher's firewall may block this client. Set another User-Agent under http.headers,"
+        " or download the document yourself and load it with `feed-assets ingest`."
+    ),
+    407: " Check the user and password in the proxy's variable.",
+}
+NETWORK_ERRORS = (
+    httpcore.TimeoutException,
+    httpcore.NetworkError,
+    httpcore.ProtocolError,
+    httpcore.ProxyError,
+    httpx.InvalidURL,
+    UnicodeError,
+)
+
+
+def validators_of(response: httpx.Response) -> dict[str, str]:
+    """Latin-1 keeps every byte, so that they go back exactly as they came."""
+    headers = {name.lower(): value.decode("latin-1") for name, value in response.headers.raw}
+    if headers.get(b"last-modified") == headers.get(b"date"):
+        headers.pop(b"last-modified", None)  # it may change again within that second
+    return {name: value for name in ("etag", "last-modified") if (value := headers.get(name.encode()))}
+
+
+def refusal(response: httpx.Response, note: str) -> SourceError:
+    status = response.status_code
+    wait = _seconds(response.headers.get("retry-after", "")) if status in (429, 503) else None
+    advice = f" It asks for a pause of {wait:,.0f} s." if wait else _ADVICE.get(status, "")
+    answer = f"{status} {httpx.codes.get_reason_phrase(status)}".strip()
+    return SourceError(
+        f"the server answered {answer}.{advice}{note}", status, wait, transient=status in _TRANSIENT
+    )
+
+
+def _seconds(retry_after: str) -> float | None:
+    try:
+        moment = parsedate_tz(retry_after)
+        seconds = mktime_tz(moment) - time.time() if moment else int(retry_after)
+    except (ValueError, OverflowError):
+        return None
+    return float(min(max(seconds, 0), _LONGEST_PAUSE))
+
+
+def network_failure(error: Exception, timeout: float) -> SourceError:
+    cause = error.args[0] if error.args else error
+    text = getattr(cause, "strerror", None) or str(error).rstrip(".")[:200]
+    match error:
+        case httpcore.ConnectTimeout():
+            return SourceError("cannot connect: the server did not answer in time.", host_down=True)
+        case httpcore.TimeoutException():
+            return SourceError(
+                f"timed out: the server was silent or too slow. http.timeout is {timeout:g} s.",
+                host_down=True,
+            )
+        case _ if isinstance(cause, ssl.SSLCertVerificationError):
+            return SourceError(
+                f"the server's certificate is not trusted: {cause.verify_message}. "
+                "To trust your own authority, set SSL_CERT_FILE."
+            )
+        case httpcore.ConnectError() | httpcore.ProxyError():
+            return SourceError(
+                f"cannot connect: {text}. Check the address, the network and any proxy.",
+                transient=True,
+                host_down=True,
+            )
+        case httpcore.LocalProtocolError():  # its own text quotes the header
+            return SourceError("a header cannot be sent. Look for a line break in http.headers or the token.")
+        case httpx.InvalidURL() | UnicodeError():
+            return SourceError("it is not a valid URL, or redirects to one that is not.")
+    return SourceError(f"the answer was cut off or garbled: {text}.", transient=True)

@@ -1,0 +1,9 @@
+"""Files by path or fsspec URL, and writes that are all or nothing."""
+
+from feed_assets.storage.addresses import expanded, masked
+from feed_assets.storage.failures import explained
+from feed_assets.storage.listing import modified
+from feed_assets.storage.locating import locate
+from feed_assets.storage.writing import replacing
+
+__all__ = ["expanded", "explained", "locate", "masked", "modified", "replacing"]

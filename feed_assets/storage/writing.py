@@ -1,0 +1,77 @@
+"""Writes that are all or nothing."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from feed_assets.storage.failures import explained
+from feed_assets.storage.listing import modified
+from feed_assets.storage.locating import CLOUDS
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
+
+_DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")
+_DAY = 86_400
+
+
+@contextmanager
+def replacing(fs: AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
+    """A file that appears at `path`, whole, only if the block ends well."""
+    scheme = fs.protocol if isinstance(fs.protocol, str) else fs.protocol[0]
+    if scheme == "file":
+        with explained(path), _draft(fs, path) as draft:
+            with Path(draft).open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            Path(draft).replace(path)
+        return
+    # The suffix gives an object its content type.
+    with (
+        explained(f"{scheme}://{getattr(fs, 'host', '')}{path}"),
+        tempfile.NamedTemporaryFile(suffix=Path(path).suffix) as local,
+    ):
+        yield local
+        local.flush()
+        if scheme in CLOUDS:  # an object appears only when its upload is complete
+            fs.put_file(local.name, path, **({"chunksize": 2**23} if scheme == "s3" else {}))
+        else:
+            with _draft(fs, path) as draft:
+                fs.put_file(local.name, draft)
+                fs.mv(draft, path)
+
+
+@contextmanager
+def _draft(fs: AbstractFileSystem, path: str) -> Iterator[str]:
+    """A hidden name beside `path`, which is removed if the block fails."""
+    folder = posixpath.dirname(path)
+    fs.makedirs(folder, exist_ok=True)
+    _sweep(fs, folder, time.time() // _DAY)
+    draft = posixpath.join(folder, f".{os.urandom(16).hex()}.part")
+    try:
+        yield draft
+    except BaseException:
+        with suppress(Exception):  # the first failure is the one to report
+            fs.rm_file(draft)
+        raise
+
+
+@lru_cache(maxsize=4096)
+def _sweep(fs: AbstractFileSystem, folder: str, today: float) -> None:
+    """Remove the drafts of killed writers. The cache makes this one listing a day for each process."""
+    with suppress(Exception):  # a drop folder may forbid listing, and another writer may be sweeping
+        for name in fs.ls(folder, detail=False):
+            if _DRAFT.fullmatch(posixpath.basename(name)):
+                written = modified(fs.info(name))
+                if written and written < time.time() - _DAY:
+                    fs.rm_file(name)
