@@ -1,0 +1,85 @@
+"""Tell what a document is, and get its items."""
+
+import re
+from contextlib import suppress
+
+from lxml import etree
+
+from feed_assets.mapping.document import Document
+from feed_assets.mapping.news.item import Item, NotAFeed, resolve
+from feed_assets.mapping.news.json_feed import json_items
+from feed_assets.mapping.news.repair import parse_repaired, parse_utf8
+from feed_assets.mapping.news.xml_feed import xml_items
+
+_LATE_DECLARATION = re.compile(rb"(\s+)(<\?xml [^<>]*\?>)")
+_FIRST_ELEMENT = re.compile(r"<(?:(!doctype html|html|head|body)|rss|feed|rdf:RDF)[\s>]", re.IGNORECASE)
+_FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml", "application/feed+json")
+
+
+def items_of(document: Document) -> tuple[list[Item], list[str]]:
+    """A document's items, and the repairs that it took to read them."""
+    if isinstance(document.content, bytes):
+        content = document.content
+    else:
+        with document.content() as file:
+            content = file.read()
+    address = document.base_url or document.source
+    # A password or a token in the feed's address must not be copied into its links.
+    base = re.sub(r"(?<=://)[^/]*@|\?.*", "", address) if re.match("(?i)https?://", address) else ""
+    notes = []
+    if late := _LATE_DECLARATION.match(content):  # half of all faults, so it is spared a failed parse
+        content = late[2] + late[1] + content[late.end() :]
+        notes.append("repaired text before the feed")
+    try:
+        root = parse_utf8(content)
+    except etree.XMLSyntaxError:
+        text = _decoded(content, document.content_type, notes)
+        if not text or text.isspace():
+            raise NotAFeed("is empty.") from None
+        if re.match(r"\s*\{", text):
+            return json_items(text, base), notes
+        if (first := _FIRST_ELEMENT.search(text)) and first[1]:
+            raise _html_page(text, base) from None
+        root = parse_repaired(text, notes)
+    if root.tag.lower().endswith("html"):
+        raise _html_page(content.decode(), base)
+    return xml_items(root, base), notes
+
+
+def _decoded(content: bytes, content_type: str | None, notes: list[str]) -> str:
+    """The text of a document, with the commonest fault but one repaired: a wrong or missing encoding."""
+    wide = b"\0" in content[:4]
+    if not wide and b"\x1b$" not in content:  # UTF-16 and ISO-2022 can pass for UTF-8
+        text = content.decode("utf-8-sig", "surrogateescape")
+        valid = text.encode(errors="ignore").decode()
+        if text == valid:
+            return text
+        if len(text) - len(valid) < len(valid) - len(valid.encode("ascii", "ignore")):
+            notes.append("repaired bytes that are not UTF-8, as Windows-1252")
+            return re.sub(
+                "[\udc80-\udcff]",
+                lambda stray: bytes([ord(stray[0]) & 255]).decode("cp1252", "replace"),
+                text,
+            )
+    import chardet
+
+    sample = content if wide else content.translate(None, bytes(range(27)))  # or it passes for binary
+    web = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+    found = chardet.detect(sample, encoding_era=web, max_bytes=len(content), prefer_superset=True)
+    encoding = found["encoding"] or "utf-8"
+    if found["confidence"] < 0.95:  # neither a byte order mark nor a declaration that fits
+        served = re.search(r"(?i)charset=\W?(?!utf|us-ascii|iso-8859-1\b)([\w-]+)", content_type or "")
+        with suppress(LookupError, UnicodeError):
+            if served:
+                return content.decode(served[1])
+        notes.append(f"repaired a wrong or missing encoding, as {encoding}")
+    return content.decode(encoding, "replace")
+
+
+def _html_page(text: str, base: str) -> NotAFeed:
+    page = etree.fromstring(text.encode(), etree.HTMLParser(encoding="utf-8"))
+    for link in () if page is None else page.iterfind(".//link[@href][@type]"):
+        if link.attrib["type"].lower() in _FEED_TYPES:
+            address = resolve(link.attrib["href"], base)
+            return NotAFeed(f"is an HTML page, not a feed. It links to the feed {address[:500]!r}: use that.")
+    return NotAFeed("is an HTML page, not a feed.")

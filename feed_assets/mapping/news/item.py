@@ -1,0 +1,59 @@
+"""An item, whatever its format, and the rules that the formats share."""
+
+import html
+import re
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urljoin
+
+from lxml.html.defs import tags
+
+_TAG = re.compile(r"</?([a-zA-Z][a-zA-Z0-9]*)(?:\s[^<>]*)?/?>")
+_ENTITY = re.compile(r"&#?\w{1,32};")
+_LINE_BREAKS = {"br", "p", "div", "li"}
+
+
+class NotAFeed(Exception):
+    """Why a document is bad. The message follows the name of its source."""
+
+
+@dataclass(slots=True)
+class Item:
+    node: Any  # the XML element or JSON object
+    line: int | None
+    id: str | None  # the guid, else the link as written, until identity.py has settled it
+    title: str | None
+    link: str | None
+    published: str | None
+    updated: str | None
+    author: str | None
+    summary: str | None
+    content: str | None
+    categories: list[str]
+    enclosures: list[dict[str, Any]]
+
+
+def plain(title: str, is_html: bool) -> str:
+    """A title without its markup. RSS never says if there is any, and `List<T>` or `the <b> tag` is none."""
+    closed = set(re.findall(r"</(\w+)", title.lower()))
+
+    def without(tag: re.Match[str]) -> str:
+        name = tag[1].lower()
+        if name in tags and (is_html or name in closed or name in ("br", "img")):
+            return " " if name in _LINE_BREAKS else ""
+        return tag[0]
+
+    # Only whole entities: html.unescape would also find one in `?a=1&copy=2`.
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), _TAG.sub(without, title))
+
+
+def resolve(link: str, base: str) -> str:
+    try:
+        return urljoin(base, link)
+    except ValueError:  # no URL at all, so there is nothing to add to it
+        return link
+
+
+def enclosure(url: str, media_type: str | None, length: str | None) -> dict[str, Any]:
+    size = re.fullmatch(r"\s*([0-9]{1,18})(?:\.0*)?\s*", length or "")
+    return {"url": url, "type": media_type or None, "length": int(size[1]) if size else None}

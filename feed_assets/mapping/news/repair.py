@@ -1,0 +1,176 @@
+"""Mend the common faults of feeds, then parse strictly.
+
+lxml's own `recover=True` is never used: after one fault it drops every later `&amp;` in silence.
+No repair adds or removes a line, so line numbers stay those of the document as published.
+"""
+
+import re
+from collections.abc import Callable
+from html import escape
+from html.entities import html5
+from urllib.parse import quote
+
+from lxml import etree
+from lxml.etree import _Element
+
+from feed_assets.mapping.news.item import NotAFeed
+
+_ROOT = re.compile(r"<((?:[\w.-]+:)?(?:rss|feed|RDF))(?=[\s>])")
+_CDATA_OR_COMMENT = r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
+_LITERAL = re.compile(f"({_CDATA_OR_COMMENT})", re.DOTALL)
+_GOOD_START = re.compile(
+    r"""(<\?xml version=["']1\.0["']( encoding=["'][\w-]+["'])?( standalone=["'](yes|no)["'])? *\?>)?"""
+    r"(\s|<!--[^<]*-->|<\?xml-[^<]*\?>|<!DOCTYPE rss[^<]*>)*+"
+)
+_FORBIDDEN = re.compile("[\0-\x08\v\f\x0e-\x1f\ufffe\uffff]")
+_NUMBER = r"#(?:[0-9]{1,8}|x[0-9a-fA-F]{1,8})"
+_USUAL_NAMESPACES = {
+    "atom": "http://www.w3.org/2005/Atom",
+    "content": "http://purl.org/rss/1.0/modules/content/",
+    "dc": "http://purl.org/dc/elements/1.1/",
+    "dcterms": "http://purl.org/dc/terms/",
+    "itunes": "http://www.itunes.com/dtds/podcast-1.0.dtd",
+    "media": "http://search.yahoo.com/mrss/",
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+}
+
+
+def parse_utf8(content: bytes) -> _Element:
+    """Parse as UTF-8 whatever is declared: text in another encoding is never valid UTF-8 by chance."""
+    parser = etree.XMLParser(
+        encoding="utf-8", resolve_entities="internal", no_network=True, remove_comments=True, remove_pis=True
+    )
+    return etree.fromstring(content, parser)
+
+
+def parse_repaired(text: str, notes: list[str]) -> _Element:
+    """Make one repair at a time, until the text parses."""
+    repairs = iter(_REPAIRS.items())
+    while True:
+        try:
+            return parse_utf8(text.encode())
+        except etree.XMLSyntaxError as error:
+            for fault, repair in repairs:
+                if (mended := repair(text)) != text:
+                    text = mended
+                    notes.append(f"repaired {fault}")
+                    break
+            else:
+                root = _ROOT.search(text)
+                cause = "is cut off" if root and f"</{root[1]}" not in text else "is not well-formed XML"
+                raise NotAFeed(f"{cause}: {' '.join(error.msg.split())}") from None
+
+
+def _start(text: str) -> str:
+    """Drop what precedes the feed, such as a blank line or a script's warning, and a faulty declaration."""
+    root = _ROOT.search(text)
+    if not root or _GOOD_START.fullmatch(text, 0, root.start()):
+        return text
+    doctype = re.search(rf"<!DOCTYPE\s+{root[1]}", text[: root.start()])
+    start = (doctype or root).start()
+    return "\n" * text.count("\n", 0, start) + text[start:]
+
+
+def _outside_cdata(pattern: str, mend: str | Callable[[re.Match[str]], str], text: str) -> str:
+    parts = _LITERAL.split(text)
+    parts[::2] = [re.sub(pattern, mend, part) for part in parts[::2]]
+    return "".join(parts)
+
+
+def _end(text: str) -> str:
+    """Drop what a script or host has added after the feed, unless it holds items."""
+    root = _ROOT.search(text)
+    body, closing, rest = text.rpartition(f"</{root[1]}>") if root else ("", "", "")
+    is_junk = closing and _LITERAL.sub("", rest).strip() and not re.search(r"<(item|entry)\b", rest)
+    return body + closing if is_junk else text
+
+
+def _characters(text: str) -> str:
+    return _FORBIDDEN.sub(lambda found: " " if found[0] in "\v\f" else "", text)
+
+
+def _references(text: str) -> str:
+    def allowed(run: re.Match[str]) -> str:
+        """Join the halves of an emoji that was written as two references, and drop what XML forbids."""
+        numbers = re.findall(r"#(x?)(\w+)", run[0])
+        codes = [int(digits, 16 if hexadecimal else 10) for hexadecimal, digits in numbers]
+        written = "".join(chr(min(code, 0x10FFFF)) for code in codes)
+        kept = _FORBIDDEN.sub("", written.encode("utf-16", "surrogatepass").decode("utf-16", "ignore"))
+        return run[0] if kept == written else "".join(f"&#{ord(character)};" for character in kept)
+
+    return _outside_cdata(f"&{_NUMBER};(?:&{_NUMBER};)*", allowed, text)
+
+
+def _entities(text: str) -> str:
+    known = {"amp", "lt", "gt", "quot", "apos", *re.findall(r"<!ENTITY\s+(\w+)", text)}
+
+    def escaped(found: re.Match[str]) -> str:
+        name = found[1] or ""
+        if name in known or name.startswith("#"):
+            return found[0]
+        if characters := html5.get(f"{name};"):
+            return "".join(f"&#{ord(character)};" for character in characters)
+        return "&amp;" + found[0][1:]
+
+    return _outside_cdata(rf"&(?:({_NUMBER}|\w+);)?", escaped, text)
+
+
+def _brackets(text: str) -> str:
+    return _outside_cdata(r"<(?![^\W\d]|[/!?])|\]\]>", lambda found: escape(found[0]), text)
+
+
+def _namespaces(text: str) -> str:
+    root = _ROOT.search(text)
+    if not root:
+        return text
+    markup = _LITERAL.sub("", text)
+    used = {
+        *re.findall(r"<([A-Za-z_][\w.-]*):", markup),
+        *re.findall(r"\s([A-Za-z_][\w.-]*):[\w.-]+=[\"']", markup),
+    }
+    declared = re.findall(r"xmlns:([\w.-]+)", text[root.end() : text.find(">", root.end())])
+    missing = sorted(used - {"xml", "xmlns", *declared})
+    added = "".join(
+        f' xmlns:{name}="{_USUAL_NAMESPACES.get(name, "urn:undeclared:" + quote(name))}"' for name in missing
+    )
+    return text[: root.end()] + added + text[root.end() :]
+
+
+def _namespace_uris(text: str) -> str:
+    def quoted(found: re.Match[str]) -> str:
+        return (
+            found[1]
+            + quote(found[3].strip(), safe=":/?#@!$&()*+,;=%")
+            + found[2]
+            + "\n" * found[3].count("\n")
+        )
+
+    return _outside_cdata(r"""(xmlns(?::[\w.-]+)?\s*=\s*(["']))([^"'<>]*)\2""", quoted, text)
+
+
+def _loose_html(text: str) -> str:
+    """Where HTML was pasted in as it is, `<br>` and all, make it text."""
+
+    def wrapped(found: re.Match[str]) -> str:
+        opening, name, inside = found.groups()
+        # An element that runs into the next item has lost its end tag: that is not ours to guess.
+        if name is None or "<" not in _LITERAL.sub("", inside) or re.search(r"</?(item|entry)\b", inside):
+            return found[0]
+        return opening + re.sub(r"<!\[CDATA\[|\]\]>", "", inside).replace("<", "&lt;")
+
+    names = "title|description|content:encoded|summary|content"
+    element = rf"(<({names})(?:\s[^<>]*)?(?<!/)>)(.*?)(?=</\2>|\Z)"
+    return re.sub(f"{_CDATA_OR_COMMENT}|{element}", wrapped, text, flags=re.DOTALL)
+
+
+_REPAIRS = {
+    "text before the feed": _start,
+    "text after the feed": _end,
+    "characters that XML forbids": _characters,
+    "references to characters that XML forbids": _references,
+    "HTML entities or a bare &": _entities,
+    "a bare < or ]]>": _brackets,
+    "a malformed namespace URI": _namespace_uris,
+    "undeclared prefixes": _namespaces,
+    "unescaped HTML": _loose_html,
+}
