@@ -42,6 +42,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise ConfigError(
-            f"This needs the {extra} extra ({error}). In your clone of feed-assets, run: "
-            f'pip install ".[{extra}]"'
+            f'This needs the {extra} extra ({error}). In your clone of feed-assets, run: pip install ".[{extra}]"'
         ) from None

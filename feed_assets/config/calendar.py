@@ -23,9 +23,7 @@ class Calendar(Model):
         None,
         description="A country, region or market of the `holidays` package, as in `PL`, `AU-NSW` or `ECB`.",
     )
-    categories: OneOrMany[str] = Field(
-        [], description="Which of its categories count, as in `[public, bank]`."
-    )
+    categories: OneOrMany[str] = Field([], description="Which of its categories count, as in `[public, bank]`.")
     closed: OneOrMany[date] = Field([], description="Other days with no rows.")
 
     @model_validator(mode="before")
@@ -48,8 +46,7 @@ class Calendar(Model):
             self._holidays  # noqa: B018
         except (NotImplementedError, ValueError) as error:
             raise invalid(
-                f"{self.holidays!r} is not daily, weekdays, monthly or a calendar of the holidays package "
-                f"({error}).",
+                f"{self.holidays!r} is not daily, weekdays, monthly or a calendar of the holidays package ({error}).",
                 "calendar",
             ) from None
         return self

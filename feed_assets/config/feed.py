@@ -30,6 +30,7 @@ class Watch(Model):
     """A number to chart, and to watch for jumps, for each key."""
 
     column: str = Field(description="The numeric column.")
+    per: str | None = Field(None, description="A column to divide it by, such as the units quoted.")
     max_change: Fraction = Field(
         0.25, description="Warn if the larger of two successive values exceeds the smaller by this share."
     )
@@ -77,7 +78,8 @@ class Feed(Mapping):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         stored = self.stored_columns
-        named = [("key", name) for name in self.key] + ([("watch", self.watch.column)] if self.watch else [])
+        named = [("key", name) for name in self.key]
+        named += [("watch", name) for name in (self.watch.column, self.watch.per) if name] if self.watch else []
         for at, name in named:
             if name not in stored:
                 raise invalid(f"{name!r} is not a stored column.{did_you_mean(name, stored)}", at)
@@ -106,6 +108,15 @@ class Feed(Mapping):
         if self.date_column and not self.date:
             columns[self.date_column] = ColumnType("date")
         return columns
+
+    @cached_property
+    def table_shape(self) -> str:
+        """Whatever about the table, apart from its rows, a load must bring about."""
+        return f"{self.write} {self.key} " + ", ".join(f"{name} {kind}" for name, kind in self.table_columns.items())
+
+    @property
+    def first_day(self) -> dt.date:
+        return self.start or dt.date(2000, 1, 1)
 
     @property
     def partitioned(self) -> bool:

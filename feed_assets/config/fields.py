@@ -40,9 +40,7 @@ class Model(BaseModel):
 
 
 class _ListOrItem:
-    def __get_pydantic_json_schema__(
-        self, core: CoreSchema, handler: GetJsonSchemaHandler
-    ) -> JsonSchemaValue:
+    def __get_pydantic_json_schema__(self, core: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
         schema = handler(core)
         return {"anyOf": [schema, schema["items"]]}
 

@@ -22,15 +22,11 @@ def load_project(file: str | Path) -> Project:
         content = Path(file).read_bytes()
         keys = YAML(typ="safe").load(content)
     except FileNotFoundError:
-        raise ConfigError(
-            f"There is no {file}. Start a project with `feed-assets init`, or pass --config."
-        ) from None
+        raise ConfigError(f"There is no {file}. Start a project with `feed-assets init`, or pass --config.") from None
     except (OSError, YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or " ".join(str(error).split())
-        raise ConfigError(
-            f"{file}{f':{mark.line + 1}' if mark else ''}: cannot be read as YAML: {cause}"
-        ) from None
+        raise ConfigError(f"{file}{f':{mark.line + 1}' if mark else ''}: cannot be read as YAML: {cause}") from None
     project = validate(Project, keys, lambda at: f"{file}:{_line(content, at)}: ")
     project._file = Path(file).absolute()
     return project

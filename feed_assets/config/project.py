@@ -30,9 +30,7 @@ class Project(Model):
     def _tables_named(cls, feeds: Any) -> Any:
         if not isinstance(feeds, dict):
             return feeds or {}
-        return {
-            name: {"table": name} | keys if isinstance(keys, dict) else keys for name, keys in feeds.items()
-        }
+        return {name: {"table": name} | keys if isinstance(keys, dict) else keys for name, keys in feeds.items()}
 
     @field_validator("destinations")
     @classmethod
@@ -46,9 +44,7 @@ class Project(Model):
             seen: dict[str, str] = {}
             for name in names:
                 if (twin := seen.setdefault(name.lower().replace("-", "_"), name)) != name:
-                    raise invalid(
-                        f"This name is too like {twin}: they would share a folder or asset.", group, name
-                    )
+                    raise invalid(f"This name is too like {twin}: they would share a folder or asset.", group, name)
         writers: dict[tuple[str, str], str] = {}
         for name, feed in self.feeds.items():
             if not feed.url and not feed.opml:
@@ -59,9 +55,7 @@ class Project(Model):
                 for table in tables:
                     place = (self.destinations[destination].url, table.lower())
                     if (other := writers.setdefault(place, name)) != name:
-                        raise invalid(
-                            f"Feed {other} already writes the table {table}.", "feeds", name, "table"
-                        )
+                        raise invalid(f"Feed {other} already writes the table {table}.", "feeds", name, "table")
         files: dict[str, str] = {}
         for name, export in self.exports.items():
             self._check_destination(export.source, "exports", name, "from")

@@ -1,0 +1,42 @@
+"""The lines of a receipt file."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Via = Literal["poll", "history", "ingest"]
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """A document arrived."""
+
+    via: Via
+    received: str  # UTC, as ISO 8601 with microseconds, so that it sorts as text
+    source: str
+    address: str  # what was fetched: the source, or the zip file that holds it
+    listed: str  # the entry of feeds.yaml that led there, such as a glob
+    sha256: str
+    size: int
+    validators: dict[str, str] = field(default_factory=dict)
+    base_url: str | None = None
+    content_type: str | None = None
+    asked: str | None = None  # the day that a history address was filled in for
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something else happened that tables, statuses or exports depend on."""
+
+    note: Literal["gone", "asked", "looked", "exported"]
+    received: str
+    about: dict[str, Any]
+
+
+def to_lines(entries: Iterable[Receipt | Note]) -> bytes:
+    return "".join(json.dumps(vars(entry)) + "\n" for entry in entries).encode()
+
+
+def from_lines(content: bytes) -> list[Receipt | Note]:
+    return [(Note if "note" in line else Receipt)(**line) for line in map(json.loads, content.splitlines())]

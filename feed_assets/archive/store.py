@@ -1,0 +1,139 @@
+"""One feed's folder of the archive."""
+
+import gzip
+import hashlib
+import json
+import re
+import shutil
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, cast
+
+from feed_assets.archive.receipts import Note, Receipt, from_lines, to_lines
+from feed_assets.errors import FeedAssetsError
+from feed_assets.storage import explained, locate, replacing
+
+FORMAT = 1
+_NOT_GZIP = (gzip.BadGzipFile, EOFError, zlib.error)
+_RECEIPT_FILE = re.compile(r"\d{8}T\d{12}Z-[0-9a-f]{16}\.jsonl")
+
+
+class DamagedError(FeedAssetsError):
+    """An archived file is not what was written."""
+
+
+def fingerprint(document: IO[bytes]) -> tuple[str, int]:
+    """A document's SHA-256 and size."""
+    digest = hashlib.sha256()
+    while piece := document.read(1 << 18):
+        digest.update(piece)
+    return digest.hexdigest(), document.tell()
+
+
+class Archive:
+    def __init__(self, address: str, folder: Path, feed: str) -> None:
+        self._address = address.rstrip("/")
+        self._feed = feed
+        with explained(address):
+            self._fs, self._root = locate(self._address, folder)
+
+    def place(self, sha256: str) -> str:
+        """Where a document is, as users should see it."""
+        return f"{self._address}/{self._document(sha256)}"
+
+    def receipt_files(self) -> set[str]:
+        with explained(self._address):
+            self._fs.invalidate_cache()
+            with suppress(FileNotFoundError):
+                version = json.loads(self._fs.cat_file(f"{self._root}/format.json"))["format"]
+                if version > FORMAT:
+                    raise FeedAssetsError(f"{self._address} has archive format {version}. Upgrade feed-assets.")
+            try:
+                paths = self._fs.ls(f"{self._root}/{self._feed}/receipts", detail=False)
+            except FileNotFoundError:
+                return set()
+        return {name for path in paths if _RECEIPT_FILE.fullmatch(name := path.rpartition("/")[2])}
+
+    def read_receipts(self, names: Sequence[str]) -> Iterator[tuple[str, list[Receipt | Note]]]:
+        files = [f"{self._feed}/receipts/{name}" for name in names]
+        for name, file, content in zip(names, files, self._read(files), strict=True):
+            if content is None or not name.endswith(f"-{hashlib.sha256(content).hexdigest()[:16]}.jsonl"):
+                raise DamagedError(
+                    f"The archive's {self._address}/{file} is damaged: it does not match the hash in its name. "
+                    "Restore it from a backup, or move it away to go on without its documents."
+                )
+            yield name, from_lines(content)
+
+    def write_receipts(self, entries: Sequence[Receipt | Note]) -> None:
+        """Documents count from the moment that this file appears, so they are stored first."""
+        content = to_lines(entries)
+        time = re.sub(r"\D", "", entries[0].received)[:20]
+        name = f"{time[:8]}T{time[8:]}Z-{hashlib.sha256(content).hexdigest()[:16]}.jsonl"
+        with explained(self._address):
+            if not self._fs.exists(f"{self._root}/format.json"):
+                with replacing(self._fs, f"{self._root}/format.json") as file:
+                    file.write(json.dumps({"format": FORMAT}).encode())
+            with replacing(self._fs, f"{self._root}/{self._feed}/receipts/{name}") as file:
+                file.write(content)
+
+    def write_document(self, sha256: str, document: IO[bytes]) -> None:
+        """Store a document, unless a whole copy is there. So ingesting it again mends a damaged one."""
+        with suppress(DamagedError):
+            self.opener(sha256)
+            return
+        document.seek(0)
+        with (
+            explained(self._address),
+            replacing(self._fs, f"{self._root}/{self._document(sha256)}") as file,
+            gzip.GzipFile("", "wb", compresslevel=5, fileobj=file, mtime=0) as packed,
+        ):
+            shutil.copyfileobj(document, packed)
+
+    def read_documents(self, hashes: Sequence[str]) -> Iterator[bytes | DamagedError]:
+        """Small documents, fetched together."""
+        for sha256, packed in zip(hashes, self._read([*map(self._document, hashes)]), strict=True):
+            try:
+                content = gzip.decompress(packed or b"")
+            except _NOT_GZIP:
+                yield self._damaged(sha256)
+            else:
+                yield content if hashlib.sha256(content).hexdigest() == sha256 else self._damaged(sha256)
+
+    def opener(self, sha256: str) -> Callable[[], IO[bytes]]:
+        """A way to stream a large document, once its hash is checked."""
+        path = f"{self._root}/{self._document(sha256)}"
+
+        def open_document() -> IO[bytes]:
+            return cast(IO[bytes], self._fs.open(path, compression="gzip"))
+
+        with explained(self._address), suppress(FileNotFoundError, *_NOT_GZIP), open_document() as document:
+            if fingerprint(document)[0] == sha256:
+                return open_document
+        raise self._damaged(sha256)
+
+    def is_lost(self, sha256: str) -> bool:
+        """Whether the user has given up on a damaged document."""
+        with explained(self._address):
+            return bool(self._fs.exists(f"{self._root}/{self._document(sha256)}.lost"))
+
+    def _document(self, sha256: str) -> str:
+        return f"{self._feed}/documents/{sha256[:2]}/{sha256}.gz"
+
+    def _read(self, files: Sequence[str]) -> list[bytes | None]:
+        """Object stores fetch these side by side. An absent file is None."""
+        paths = [f"{self._root}/{file}" for file in files]
+        with explained(self._address):
+            contents: list[Any] = self._fs.cat_ranges(paths, None, None, on_error="return") if paths else []
+            for content in contents:
+                if isinstance(content, Exception) and not isinstance(content, FileNotFoundError):
+                    raise content
+        return [None if isinstance(content, Exception) else content for content in contents]
+
+    def _damaged(self, sha256: str) -> DamagedError:
+        return DamagedError(
+            f"The archive's {self.place(sha256)} is damaged or gone: it does not match the hash in its name. "
+            "Restore it from a backup, or ingest the same document again. "
+            "To go on without it, make an empty file of the same name plus .lost."
+        )

@@ -1,0 +1,46 @@
+"""Which documents speak for which days; polling, loading and exporting, as plain functions.
+
+    record = Record(project, "rba")        the feed's archive, as its mapping reads it
+    outcome = refresh(record)              poll and fill gaps: only the archive changes
+    work = outstanding(record)             what the tables and exports now lack, or None
+    run = Run(project, work)               run.collect(), run.judge(), run.load(), run.export(name)
+
+Nothing here remembers what a run did. Work is the difference between the archive and the ledger that each
+table keeps with its rows, so a killed or lost run leaves its work outstanding. Importing this package
+loads neither Dagster nor Polars.
+"""
+
+from feed_assets.pipeline.collecting import Collected, ingest, live_failures, poll
+from feed_assets.pipeline.exporting import Exported, exports_of, feeds_read
+from feed_assets.pipeline.loading import Loaded
+from feed_assets.pipeline.record import Archived, Day, Record, days_between, first_partition
+from feed_assets.pipeline.watching import Freshness, count_jump, freshness, missing, series, value_jumps
+from feed_assets.pipeline.work import Outcome, Run, Work, outstanding, refresh, spell_days
+
+__all__ = [
+    "Archived",
+    "Collected",
+    "Day",
+    "Exported",
+    "Freshness",
+    "Loaded",
+    "Outcome",
+    "Record",
+    "Run",
+    "Work",
+    "count_jump",
+    "days_between",
+    "exports_of",
+    "feeds_read",
+    "first_partition",
+    "freshness",
+    "ingest",
+    "live_failures",
+    "missing",
+    "outstanding",
+    "poll",
+    "refresh",
+    "series",
+    "spell_days",
+    "value_jumps",
+]

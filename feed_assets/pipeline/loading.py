@@ -1,0 +1,171 @@
+"""Bring a destination's table in line with the archive."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from feed_assets.config import ColumnType
+from feed_assets.destinations import Change, Destination, Ledger, Table, open_destination
+from feed_assets.pipeline.index import ALL, digest
+from feed_assets.pipeline.record import Record, day_named, name_of
+
+Connect = Callable[..., Any] | None
+_REJECTS = {
+    "day": ColumnType("date"),
+    "source": ColumnType(),
+    "line": ColumnType("bigint"),
+    "column_name": ColumnType(),
+    "value": ColumnType(),
+    "reason": ColumnType(),
+    "row_json": ColumnType(),
+}
+_MERGED_AT_ONCE = 64_000_000  # bytes of documents in one transaction, which bounds a first load's memory
+
+
+@dataclass
+class Loaded:
+    """One destination after a load."""
+
+    destination: str
+    written: int = 0  # rows
+    counts: dict[date | None, tuple[int, int]] = field(default_factory=dict)  # rows parsed, rows in the table
+    unreadable: dict[date | None, str] = field(default_factory=dict)
+    error: str | None = None
+
+
+def table_of(record: Record) -> Table:
+    feed = record.feed
+    return Table(feed.table, record.name, feed.table_columns, feed.write, feed.date_column, feed.key, feed.adopt)
+
+
+def destination_of(record: Record, name: str, connect: Connect = None) -> Destination:
+    return open_destination(record.project.destination(name), record.project.folder, connect)
+
+
+def behind(record: Record, name: str) -> dict[str, str]:
+    """The days on which a destination differs from the archive, each with the token that it should have."""
+    destination = destination_of(record, name)
+    ledger = destination.ledger(table_of(record))
+    stale = _differing(_tokens(record), ledger)
+    if record.feed.write == "merge" and (head := _head(record)) and head != ledger.get(ALL):
+        stale = stale or {name_of(record.newest()): head}
+    if record.feed.on_bad_row == "quarantine":
+        ledger = destination.ledger(_rejects_table(record))
+        stale = _differing(_reject_tokens(record, ledger), ledger) | stale
+    return stale
+
+
+def load(
+    record: Record,
+    name: str,
+    days: Sequence[date | None],
+    *,
+    rewrite: bool = False,
+    rebuild: bool = False,
+    connect: Connect = None,
+) -> Loaded:
+    """Write those of these days that differ, or with `rewrite` all that have rows. A merge takes every change."""
+    destination, table, loaded = destination_of(record, name, connect), table_of(record), Loaded(name)
+    names = {name_of(day) for day in days}
+    record.sync().ask([day for day, state in record.days(days).items() if day and state.status == "loaded"])
+
+    # The archive is read inside the destination's turn, so a slower run never writes older rows over newer.
+    def replace_days(ledger: Ledger) -> Change | None:
+        with record.sync().index.transaction("deferred"):
+            tokens = {day: token for day, token in _tokens(record).items() if day in names}
+            tokens = tokens if rewrite or rebuild else _differing(tokens, ledger)
+            if not tokens:
+                return None
+            rows, loaded.unreadable = record.rows(map(day_named, tokens))
+        tokens = {day: token for day, token in tokens.items() if day_named(day) not in loaded.unreadable}
+        loaded.written = len(rows)
+        return Change(rows, tokens, _dates(tokens), rebuild=rebuild) if tokens else None
+
+    if table.write == "merge":
+        lacks_rows = rewrite and sum(destination.count(table).values()) < _total(record)
+        _merge(record, destination, loaded, everything=rebuild or lacks_rows, rebuild=rebuild)
+    else:
+        destination.load(table, replace_days)
+    if record.feed.on_bad_row == "quarantine":
+        destination.load(_rejects_table(record), lambda ledger: _rejects_change(record.sync(), ledger))
+
+    found = destination.count(table)
+    for day, state in record.days(days).items():
+        if state.status == "loaded" and day not in loaded.unreadable:
+            parsed = _total(record) if table.write == "merge" else state.rows
+            loaded.counts[day] = parsed, found.get(day, 0) if table.write == "dates" else sum(found.values())
+    return loaded
+
+
+def _merge(record: Record, destination: Destination, loaded: Loaded, everything: bool, rebuild: bool) -> None:
+    from feed_assets.pipeline.merging import merged_rows
+    from feed_assets.pipeline.reading import batches
+
+    index, finished, written = record.index, False, 0
+
+    def next_changes(ledger: Ledger) -> Change | None:
+        nonlocal finished, written
+        with record.sync().index.transaction("deferred"):
+            applied = None if everything else index.value("select seq from changes where token = ?", ledger.get(ALL))
+            changes = index.run(
+                "select seq, token, size from changes join receipts on id = receipt where seq > ? order by seq",
+                applied or 0,
+            )
+            part = changes if everything else next(batches(changes, _MERGED_AT_ONCE), [])
+            finished, written = len(part) == len(changes), 0
+            tokens = _differing(_tokens(record), ledger) if finished else {}
+            if not part and not tokens:
+                return None
+            rows, unseen = merged_rows(index, record.reader, [change["seq"] for change in part])
+        written = len(rows)
+        tokens |= {ALL: part[-1]["token"]} if part else {}
+        rows = rows.select(*record.feed.table_columns)
+        return Change(rows, tokens, unseen=unseen and bool(applied or not ledger), rebuild=rebuild)
+
+    while not finished:
+        destination.load(table_of(record), next_changes)
+        loaded.written += written
+
+
+def _tokens(record: Record) -> Ledger:
+    return {name: day["token"] for name, day in record.wanted().items() if day["token"]}
+
+
+def _differing(tokens: Ledger, ledger: Ledger) -> Ledger:
+    return {day: token for day, token in tokens.items() if ledger.get(day) != token}
+
+
+def _dates(tokens: Ledger) -> list[date]:
+    return [day for day in map(day_named, tokens) if day]
+
+
+def _head(record: Record) -> str | None:
+    token: str | None = record.index.value("select token from changes order by seq desc limit 1")
+    return token
+
+
+def _total(record: Record) -> int:
+    return int(record.index.value("select total from changes order by seq desc limit 1") or 0)
+
+
+def _rejects_table(record: Record) -> Table:
+    feed = record.feed
+    return Table(f"{feed.table}_rejects", record.name, _REJECTS, "dates" if feed.partitioned else "truncate", "day")
+
+
+def _reject_tokens(record: Record, ledger: Ledger) -> Ledger:
+    """Each day with rejects, or that had some. The first load makes the table, even if empty."""
+    days = record.wanted().items()
+    return {name: digest(day["rejects"]) for name, day in days if day["rejects"] or name in ledger or not ledger}
+
+
+def _rejects_change(record: Record, ledger: Ledger) -> Change | None:
+    import polars as pl
+
+    with record.index.transaction("deferred"):
+        tokens, days = _differing(_reject_tokens(record, ledger), ledger), record.wanted()
+    rows = [(date.fromisoformat(on), *rest) for day in tokens for on, *rest in json.loads(days[day]["rejects"] or "[]")]
+    frame = pl.DataFrame(rows, {name: kind.polars() for name, kind in _REJECTS.items()}, orient="row")
+    return Change(frame, tokens, _dates(tokens)) if tokens else None

@@ -1,0 +1,242 @@
+"""One feed's archive as its mapping reads it: the status of each day, and its rows."""
+
+import json
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+from weakref import WeakValueDictionary
+
+from feed_assets.archive import Archive, DamagedError, Note
+from feed_assets.config import Mapping, Project
+from feed_assets.pipeline.index import ALL, Index, Row, digest
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from feed_assets.pipeline.reading import Reader
+
+Status = Literal["loaded", "closed", "pending", "missing"]
+_RULES = 1  # raise this when a release reads the same documents differently: indexes are then made afresh
+_JUDGED_BY = {*Mapping.model_fields, "key", "checks", "on_bad_row", "write", "start", "timezone"}
+_readers: "WeakValueDictionary[Path, Reader]" = WeakValueDictionary()
+
+
+@dataclass
+class Day:
+    status: Status
+    rows: int = 0
+    reason: str = ""  # why it is not loaded; if it is, what was wrong with a later document
+    bad: bool = False  # a document carries it, but with bad data
+    previous_rows: int | None = None  # the previous publication's count
+    rejects: int = 0
+    receipts: list[int] = field(default_factory=list)  # for Record.documents
+
+
+@dataclass(frozen=True)
+class Archived:
+    source: str
+    received: str
+    size: int
+    place: str
+    notes: list[str]
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def days_between(first: date, last: date) -> list[date]:
+    return [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
+
+
+def name_of(day: date | None) -> str:
+    return day.isoformat() if day else ALL
+
+
+def day_named(name: str) -> date | None:
+    return None if name == ALL else date.fromisoformat(name)
+
+
+def first_partition(project: Project, name: str) -> date:
+    """The feed's `start`. One partitioned by the day received starts with its archive, or today."""
+    feed = project.feed(name)
+    if feed.date or feed.start:
+        return feed.first_day
+    files = Archive(project.archive, project.folder, name).receipt_files()
+    return feed.day_of(datetime.strptime(min(files)[:15] + "Z", "%Y%m%dT%H%M%S%z") if files else now())
+
+
+class Record:
+    """An unpartitioned feed has one day, None. Call `sync` to see what has been archived since."""
+
+    def __init__(self, project: Project, name: str) -> None:
+        self.project, self.name, self.feed = project, name, project.feed(name)
+        self.archive = Archive(project.archive, project.folder, name)
+        mapping = digest(str(_RULES), project.archive, self.feed.model_dump_json(include=_JUDGED_BY))
+        self.index = Index(project.data / "cache" / name / f"{mapping}.sqlite")
+
+    @cached_property
+    def reader(self) -> "Reader":
+        """Shared with this process's other Records of the feed, for the rows that it remembers."""
+        from feed_assets.pipeline.reading import Reader
+
+        reader = _readers.get(self.index.file) or Reader(self.feed, self.project.folder, self.archive)
+        return _readers.setdefault(self.index.file, reader)
+
+    def sync(self, afresh: bool = False) -> "Record":
+        """Catch up with the archive. With `afresh`, read and verify all of it again."""
+        if afresh or self.archive.receipt_files() != self.index.files():
+            with self.index.transaction():
+                sources_left = "gone" in self.index.absorb(self.archive, afresh)
+                if sources_left or self.index.value("select 1 from receipts where rank is null"):
+                    from feed_assets.pipeline.resolving import take_in
+
+                    take_in(self.index, self.reader, sources_left)
+        return self
+
+    def stamp(self, step: int = 0) -> str:
+        """The time for a new receipt: after every known one, even if a clock was set back."""
+        latest = self.index.value("select max(received) from current")
+        moment = max(now(), datetime.fromisoformat(latest) + timedelta(microseconds=1)) if latest else now()
+        return (moment + timedelta(microseconds=step)).isoformat(timespec="microseconds")
+
+    def note(self, kind: Literal["asked", "looked", "exported"], about: dict[str, Any]) -> None:
+        self.archive.write_receipts([Note(kind, self.stamp(), about)])
+        self.sync()
+
+    def ask(self, days: Sequence[date]) -> None:
+        """Record that these days were asked for, so that history speaks for them in every later load."""
+        if self.feed.history or self.index.value("select 1 from receipts where via = 'history'"):
+            asked = self._asked()
+            if new := [day for day in map(str, days) if not any(a <= day <= b for a, b in asked)]:
+                self.note("asked", {"from": min(new), "to": max(new)})
+
+    def wanted(self) -> dict[str, Row]:
+        """What the table should hold: the days of live documents, and of history those asked for."""
+        asked = self._asked()
+        return {
+            day["day"]: day
+            for day in self.index.run("select day, token, rows, live, rejects from days order by day")
+            if day["live"] or self.feed.write == "merge" or any(a <= day["day"] <= b for a, b in asked)
+        }
+
+    def newest(self) -> date | None:
+        """The newest date with rows, in an unpartitioned feed too."""
+        if self.feed.partitioned:
+            names = [name for name, day in self.wanted().items() if day["token"]]
+        else:
+            names = [receipt["last_day"] for receipt in self.index.receipts(self.days([None])[None].receipts)]
+        return date.fromisoformat(max(names)) if names else None
+
+    def days(self, days: Iterable[date | None]) -> dict[date | None, Day]:
+        names = {name_of(day): day for day in days}
+        carried = {
+            row["day"]: row
+            for row in self.index.run(
+                "select *, (select rows from days before where before.day < days.day and token is not null "
+                "order by day desc limit 1) as previous from days where day in (select value from json_each(?))",
+                list(names),
+            )
+        }
+        spans = self.spans() if len(carried) < len(names) else []
+        found = {}
+        for name, day in names.items():
+            row = carried.get(name)
+            if row and (row["token"] or row["error"]):
+                found[day] = Day(
+                    "loaded" if row["token"] else "missing",
+                    row["rows"],
+                    row["error"] or "",
+                    bool(row["error"]),
+                    row["previous"],
+                    len(json.loads(row["rejects"] or "[]")),
+                    [receipt for receipt, speaks in json.loads(row["chain"]) if speaks],
+                )
+            else:
+                found[day] = self._without_rows(day, spans) if day else Day("missing", reason="No good document yet.")
+        return found
+
+    def _without_rows(self, day: date, spans: list[tuple[date, date]]) -> Day:
+        feed = self.feed
+        if feed.calendar and not feed.calendar.is_open(day):
+            return Day("closed", reason="The calendar has no rows due on this day.")
+        if any(first <= day <= last for first, last in spans):
+            return Day("closed", reason="A history document spans this day without it.")
+        if now() < feed.due_at(day):
+            return Day("pending", reason=f"Not due until {feed.due_at(day):%Y-%m-%d %H:%M %Z}.")
+        if not feed.calendar and self.index.value("select 1 from looked where day = ?", str(day)):
+            return Day("closed", reason="A poll on this day found no new rows.")
+        return Day("missing", reason="No archived document carries this day.")
+
+    def spans(self, receipts: Sequence[Row] | None = None) -> list[tuple[date, date]]:
+        """The ranges that history documents cover. One that answers for a past day with an earlier one covers it."""
+        if receipts is None:
+            receipts = self.index.run("select * from receipts where via in ('history', 'ingest')")
+        spans: list[tuple[date, date]] = []
+        for receipt in sorted((r for r in receipts if r["first_day"]), key=lambda r: r["first_day"]):
+            first, last = date.fromisoformat(receipt["first_day"]), date.fromisoformat(receipt["last_day"])
+            asked = receipt["asked"] and date.fromisoformat(receipt["asked"])
+            if asked and self.feed.due_at(asked) <= datetime.fromisoformat(receipt["received"]):
+                last = max(last, asked)
+            if spans and (first - spans[-1][1]).days <= 1:
+                spans[-1] = spans[-1][0], max(last, spans[-1][1])
+            else:
+                spans.append((first, last))
+        return spans
+
+    def rows(self, days: Iterable[date | None]) -> "tuple[pl.DataFrame, dict[date | None, str]]":
+        """These days' rows, in the table's columns; and for a day that cannot be read, the reason."""
+        import polars as pl
+
+        from feed_assets.pipeline.merging import merged_rows
+        from feed_assets.pipeline.reading import DAY
+        from feed_assets.pipeline.resolving import resolve
+
+        among = "where day in (select value from json_each(?))", [name_of(day) for day in days]
+        damage: dict[str, DamagedError] = {}
+        if self.feed.write == "merge":
+            changes = [seq for (seq,) in self.index.run(f"select seq from changes {among[0]}", among[1])]
+            rows, _ = merged_rows(self.index, self.reader, changes)
+        else:
+            found = self.index.run(f"select day, chain from days {among[0]}", among[1])
+            rows, damage = resolve(self.index, self.reader, {day: json.loads(chain) for day, chain in found})
+        if self.feed.date_column:
+            rows = rows.with_columns(pl.col(DAY).alias(self.feed.date_column))
+        return rows.select(*self.feed.table_columns), {day_named(day): str(error) for day, error in damage.items()}
+
+    def documents(self, receipts: Iterable[int]) -> dict[int, Archived]:
+        return {
+            row["id"]: Archived(
+                row["source"],
+                row["received"],
+                row["size"],
+                self.archive.place(row["sha256"]),
+                json.loads(row["notes"]),
+            )
+            for row in self.index.receipts(list(receipts))
+        }
+
+    def current(self, via: str) -> list[Row]:
+        """Each source's latest receipt."""
+        return self.index.run("select receipts.* from current join receipts on id = receipt where current.via = ?", via)
+
+    def faults(self, receipts: Sequence[Row]) -> dict[str, str]:
+        """What is wrong with these documents, by source: the whole of one, or the newest of its bad dates."""
+        bad_dates = self.index.run(
+            "select receipt, max(day), error, count(*) from entries "
+            "where error is not null and receipt in (select value from json_each(?)) group by receipt",
+            [receipt["id"] for receipt in receipts],
+        )
+        errors = {r: error + (f" {n - 1} earlier dates are bad too." if n > 1 else "") for r, _, error, n in bad_dates}
+        return {r["source"]: error for r in receipts if (error := r["error"] or errors.get(r["id"]))}
+
+    def attempted(self, step: str, error: str | None = None) -> None:
+        """Remember how a step ended, for `status`."""
+        self.index.run("insert or replace into attempts values (?, '', 'step', ?, ?, 0)", step, time.time(), error)
+
+    def _asked(self) -> list[tuple[str, str]]:
+        return [(row[0], row[1]) for row in self.index.run("select first_day, last_day from asked")]

@@ -1,0 +1,140 @@
+"""Signs that a feed needs attention: gaps, old data, jumps and revisions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import TYPE_CHECKING
+
+from feed_assets.pipeline.collecting import live_failures
+from feed_assets.pipeline.record import Day, Record, day_named, days_between, now
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_GAPS_TRIED_FOR = timedelta(days=30)
+_QUIET_WITHOUT_CALENDAR = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Freshness:
+    newest: date | None
+    stale: bool
+    message: str
+
+
+def freshness(record: Record) -> Freshness:
+    """The age of the data, by the publisher's calendar. With no calendar, a week may pass."""
+    feed, newest = record.feed, record.newest()
+    if newest is None:
+        return Freshness(None, True, f"Feed {record.name} has no rows yet.")
+    day = newest + (timedelta(days=1) if feed.calendar else _QUIET_WITHOUT_CALENDAR)
+    while feed.due_at(day) <= now():
+        if not feed.calendar or feed.calendar.is_open(day):
+            due = f"{feed.due_at(day):%Y-%m-%d %H:%M %Z}"
+            return Freshness(
+                newest,
+                True,
+                f"Feed {record.name} is stale: its newest date is {newest}, and more was due by {due}.",
+            )
+        day += timedelta(days=1)
+    return Freshness(newest, False, f"The newest date is {newest}.")
+
+
+def gaps(record: Record) -> list[date]:
+    """The missing days that a recent live document jumped over, since the load before it."""
+    if not record.feed.date or not record.feed.partitioned:
+        return []
+    events = record.index.run(
+        "select received, via, last_day from receipts where via != 'history' and last_day is not null union all "
+        "select received, 'asked', (select max(day) from days where day between first_day and last_day) from asked "
+        "order by 1"
+    )
+    recently = (now() - _GAPS_TRIED_FOR).isoformat()
+    newest, polled, jumped = "", False, []
+    for received, via, last in events:
+        polled |= via == "poll"
+        if last and last > newest:
+            if newest and polled and via != "asked" and received > recently:
+                jumped += days_between(date.fromisoformat(newest), date.fromisoformat(last))[1:-1]
+            newest = last
+    return missing(record, jumped)
+
+
+def missing(record: Record, days: Sequence[date]) -> list[date]:
+    """Those of these days that should have rows in the table, and have none."""
+    wanted = record.wanted()
+    return [
+        day
+        for day, state in record.days(days).items()
+        if day and (state.status == "missing" or (state.status == "loaded" and str(day) not in wanted))
+    ]
+
+
+def missing_so_far(record: Record) -> list[date]:
+    """The missing days since the first that was loaded or asked for."""
+    firsts = [*record.wanted(), record.index.value("select min(first_day) from asked")]
+    if not record.feed.partitioned or not any(firsts):
+        return []
+    return missing(record, days_between(date.fromisoformat(min(filter(None, firsts))), record.feed.day_of(now())))
+
+
+def last_errors(record: Record) -> list[str]:
+    """What is wrong with each live source, and how each load or export last failed."""
+    steps = record.index.run("select error from attempts where via = 'step' and error is not null")
+    return [*live_failures(record).values(), *(error for (error,) in steps)]
+
+
+def count_jump(record: Record, day: Day) -> str | None:
+    limit, before = record.feed.checks.max_change, day.previous_rows
+    if day.status == "loaded" and limit is not None and before and abs(day.rows - before) > limit * before:
+        return f"{day.rows} rows, after {before} in the previous publication: more than max_change ({limit:.0%})."
+    return None
+
+
+def series(record: Record, days: Sequence[date], before: int = 1) -> "pl.DataFrame":
+    """The watched number as `series`, `day`, `value`: on these days, and on some publications before each."""
+    import polars as pl
+
+    feed = record.feed
+    loaded = [name for name, day in record.wanted().items() if day["token"]]
+    places = {name: place for place, name in enumerate(loaded)}
+    near = {
+        name
+        for day in map(str, days)
+        if day in places
+        for name in loaded[max(places[day] - before, 0) : places[day] + 1]
+    }
+    if not (feed.watch and feed.date_column and near):
+        return pl.DataFrame(schema={"series": pl.String, "day": pl.Date, "value": pl.Float64})
+    rows, _ = record.rows(map(day_named, near))
+    names = [pl.col(name).cast(pl.String) for name in feed.key if name != feed.date_column] or [
+        pl.lit(feed.watch.column)
+    ]
+    value = pl.col(feed.watch.column).cast(pl.Float64) / (pl.col(feed.watch.per) if feed.watch.per else 1)
+    return rows.select(
+        series=pl.concat_str(names, separator="/", ignore_nulls=True), day=feed.date_column, value=value
+    ).sort("day", "series")
+
+
+def value_jumps(record: Record, days: Sequence[date]) -> dict[date, list[str]]:
+    """Watched values that moved implausibly, as when a quote is inverted or a multiplier changes."""
+    import polars as pl
+
+    if not record.feed.watch:
+        return {}
+    both = pl.col("value").abs(), pl.col("earlier").abs()
+    jumps = (
+        series(record, days)
+        .with_columns(earlier=pl.col("value").shift().over("series"), since=pl.col("day").shift().over("series"))
+        .drop_nulls()
+        .filter(
+            pl.col("day").is_in(days),
+            pl.max_horizontal(both) > pl.min_horizontal(both) * (1 + record.feed.watch.max_change),
+        )
+        # Over a long gap, a large move is no sign of a mistake.
+        .filter(pl.col("day") - pl.col("since") <= timedelta(days=35))
+    )
+    found: dict[date, list[str]] = {}
+    for name, day, value, earlier, since in jumps.iter_rows():
+        found.setdefault(day, []).append(f"{name} went from {earlier:g} on {since} to {value:g} on {day}.")
+    return found
