@@ -77,7 +77,7 @@ def write_export(project: Project, name: str, days: Sequence[date | None]) -> Ex
         if export.daily:
             _write(project, name, [date.fromisoformat(day) for day in sorted(todo)], exported)
         else:
-            _write(project, name, [_newest_loaded(record.sync(), export.source)], exported)
+            _write(project, name, [[None, *loaded_days(record, export.source)][-1] or record.sync().newest()], exported)
         written |= todo
     exported.waiting = {day_named(day): reason for day, reason in waiting.items() if day in wanted}
     changed = due(record.sync(), name)
@@ -130,9 +130,10 @@ def _ledger(record: Record, destination: str) -> Ledger:
     return open_destination(project.destination(destination), project.folder).ledger(table_of(record))
 
 
-def _newest_loaded(record: Record, destination: str) -> date | None:
-    days = _ledger(record, destination).keys() - {ALL}
-    return date.fromisoformat(max(days)) if days else record.newest()
+def loaded_days(record: Record, destination: str) -> list[date | None]:
+    """The days that a destination holds, oldest first."""
+    names = _ledger(record, destination).keys()
+    return [day_named(name) for name in sorted(names) if name != ALL or not record.feed.partitioned]
 
 
 @cache

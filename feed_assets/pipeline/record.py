@@ -124,6 +124,15 @@ class Record:
             if day["live"] or self.feed.write == "merge" or any(a <= day["day"] <= b for a, b in asked)
         }
 
+    def loadable_days(self) -> list[date | None]:
+        return [day_named(name) for name, day in self.wanted().items() if day["token"]]
+
+    def unread(self) -> list[str]:
+        """Why each bad document gave no rows, oldest first."""
+        return [
+            row[0] for row in self.index.run("select error from receipts where error is not null order by received")
+        ]
+
     def newest(self) -> date | None:
         """The newest date with rows, in an unpartitioned feed too."""
         if self.feed.partitioned:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import groupby
 from typing import TYPE_CHECKING
 
+from feed_assets.config import Project
 from feed_assets.pipeline.collecting import live_failures
 from feed_assets.pipeline.record import Day, Record, day_named, days_between, now
 
@@ -20,6 +22,15 @@ class Freshness:
     newest: date | None
     stale: bool
     message: str
+
+
+@dataclass(frozen=True)
+class Health:
+    newest: date | None
+    state: str
+    missing: list[date]  # since the first day that was loaded or asked for
+    missing_ranges: str
+    errors: list[str]  # of each live source, and of each load or export that last failed
 
 
 def freshness(record: Record) -> Freshness:
@@ -70,18 +81,24 @@ def missing(record: Record, days: Sequence[date]) -> list[date]:
     ]
 
 
-def missing_so_far(record: Record) -> list[date]:
-    """The missing days since the first that was loaded or asked for."""
-    firsts = [*record.wanted(), record.index.value("select min(first_day) from asked")]
-    if not record.feed.partitioned or not any(firsts):
-        return []
-    return missing(record, days_between(date.fromisoformat(min(filter(None, firsts))), record.feed.day_of(now())))
-
-
-def last_errors(record: Record) -> list[str]:
-    """What is wrong with each live source, and how each load or export last failed."""
+def health(project: Project, name: str) -> Health:
+    record = Record(project, name).sync()
     steps = record.index.run("select error from attempts where via = 'step' and error is not null")
-    return [*live_failures(record).values(), *(error for (error,) in steps)]
+    errors = [*live_failures(record).values(), *(error for (error,) in steps)]
+    first = min(filter(None, [*record.wanted(), record.index.value("select min(first_day) from asked")]), default=None)
+    days = (
+        days_between(date.fromisoformat(first), record.feed.day_of(now())) if first and record.feed.partitioned else []
+    )
+    absent, age = set(missing(record, days)), freshness(record)
+    loaded = set(record.loadable_days())
+    runs = [
+        list(run)
+        for lacks, run in groupby((d for d in days if d in absent or d in loaded), absent.__contains__)
+        if lacks
+    ]
+    ranges = ", ".join(f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs)
+    state = "empty" if not age.newest else "stale" if age.stale else "fresh"
+    return Health(age.newest, state, sorted(absent), ranges, errors)
 
 
 def count_jump(record: Record, day: Day) -> str | None:

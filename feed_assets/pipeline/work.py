@@ -4,19 +4,22 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Literal
 
 from feed_assets.config import Project
-from feed_assets.errors import FeedAssetsError
+from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.pipeline.collecting import Collected, poll, read_history
-from feed_assets.pipeline.exporting import Exported, due, exports_of, write_export
+from feed_assets.pipeline.exporting import Exported, due, exports_of, feeds_read, loaded_days, write_export
 from feed_assets.pipeline.index import ALL, digest
 from feed_assets.pipeline.loading import Connect, Loaded, behind, load
-from feed_assets.pipeline.record import Day, Record, day_named, name_of
+from feed_assets.pipeline.record import Day, Record, day_named, days_between, first_partition, name_of, now
 from feed_assets.pipeline.watching import count_jump, gaps
 
+_UNDATED = (
+    "Feed {} has write: truncate, so its table holds only the latest document, and cannot be {}. Use write: dates."
+)
 _GAP_RETRY = 3600  # seconds between a sensor's tries at the same gap
 
 
@@ -110,6 +113,45 @@ def outstanding(record: Record, new: Sequence[int] = ()) -> Work | None:
         [name for name in exports if loads or files.get(name)],
         token=digest(*(day + token for day, token in sorted(tokens))),
     )
+
+
+def backfill_work(project: Project, name: str, first: date, last: date, refetch: bool = False) -> Work:
+    feed = project.feed(name)
+    if not feed.partitioned:
+        raise ConfigError(_UNDATED.format(name, "backfilled"))
+    start, end = first_partition(project, name), feed.day_of(now()) + timedelta(days=feed.ahead)
+    if first > last:
+        raise ConfigError(f"--from {first} is after --to {last}.")
+    if first < start:
+        raise ConfigError(f"Feed {name} starts on {start}. To load earlier days, set its start in {project.file.name}.")
+    if first > end:
+        raise ConfigError(f"Feed {name} has no days after {end} yet.")
+    return Work(name, "backfill", days_between(first, min(last, end)), exports_of(project, name), refetch)
+
+
+def export_work(project: Project, name: str, day: date | None) -> Work:
+    """The work of writing one export, for a day or else the newest loaded one."""
+    export, feeds = project.export(name), feeds_read(project, name)
+    if not feeds:
+        return Work(None, "export", [day], [name])
+    record = Record(project, feeds[0]).sync()
+    if day and not record.feed.partitioned:
+        raise ConfigError(_UNDATED.format(record.name, "exported by date"))
+    if day and not export.daily:
+        raise ConfigError(
+            f"Export {name} is one file, for the newest date. Put {{date}} in its name to write one a day."
+        )
+    held = loaded_days(record, export.source)
+    if not day and not held:
+        raise FeedAssetsError(
+            f"Export {name} reads feed {record.name}, which is not loaded yet. Start with `feed-assets run`."
+        )
+    if day and day not in held and record.days([day])[day].status in ("loaded", "missing"):
+        raise FeedAssetsError(
+            f"Export {name}: {day} is missing from {record.feed.table}. "
+            f"Load it with `feed-assets backfill {record.name} --from {day} --to {day}`."
+        )
+    return Work(record.name, "export", [day or held[-1]], [name])
 
 
 def spell_days(days: Sequence[date | None]) -> str:
