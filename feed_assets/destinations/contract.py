@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from feed_assets.config import ColumnType
 
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 Ledger = dict[str, str]
 """What a table holds, as a token for each day. It changes in the same transaction as the rows."""
+
+Connect = Callable[[str, dict[str, Any]], AbstractContextManager[Any]]
+"""Opens a DuckDB file for writing, given its path and DuckDB's config, which it must not alter."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,46 @@
+"""Where tables live: DuckDB, Delta, Parquet and SQL servers, behind one contract."""
+
+from pathlib import Path
+
+from feed_assets.config import DestinationConfig, expand
+from feed_assets.destinations.contract import Change, Connect, Destination, Ledger, Session, Table
+from feed_assets.errors import ConfigError, needs_extra
+
+__all__ = ["Change", "Connect", "Destination", "Ledger", "Session", "Table", "dialect_of", "open_destination"]
+
+_DIALECTS = {"postgres": "postgres", "postgresql": "postgres", "mssql": "tsql"}
+
+
+def dialect_of(config: DestinationConfig) -> str:
+    """The name that sqlglot gives to a destination's SQL."""
+    if config.type != "sql":
+        return "duckdb"
+    # With the scheme written out, definitions load on a machine that lacks the password.
+    url = expand(config.url) if config.url.startswith("${") else config.url
+    scheme = url.partition("://")[0].partition("+")[0].lower()
+    if scheme not in _DIALECTS:
+        raise ConfigError("The url of a sql destination must start with postgresql:// or mssql://.")
+    return _DIALECTS[scheme]
+
+
+def open_destination(config: DestinationConfig, folder: Path, connect: Connect | None = None) -> Destination:
+    """Connects to nothing yet. `connect` opens DuckDB's write connections, in place of `duckdb.connect`."""
+    if config.type == "duckdb":
+        from feed_assets.destinations.duckdb import DuckDB
+
+        return DuckDB(config.url, folder, connect)
+    if config.type == "parquet":
+        from feed_assets.destinations.parquet import Parquet
+
+        return Parquet(config.url, folder)
+    if config.type == "delta":
+        with needs_extra("delta"):
+            from feed_assets.destinations.delta import Delta
+        return Delta(config.url, folder)
+    if dialect_of(config) == "postgres":
+        with needs_extra("postgres"):
+            from feed_assets.destinations.postgres import Postgres
+        return Postgres(config.url)
+    with needs_extra("mssql"):
+        from feed_assets.destinations.sqlserver import SqlServer
+    return SqlServer(config.url)

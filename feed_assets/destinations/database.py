@@ -1,0 +1,180 @@
+"""A load in SQL, as DuckDB, PostgreSQL and SQL Server share it."""
+
+import datetime as dt
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from feed_assets.config import ColumnType
+from feed_assets.destinations.contract import Ledger, Table
+from feed_assets.destinations.writing import Found, Plan, Write, prepare, spelled
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_ROWS_PER_STATEMENT = 1000  # SQL Server's limit for VALUES
+
+
+def quote(*names: str) -> str:
+    return ".".join('"' + name.replace('"', '""') + '"' for name in names)
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(map(quote, names))
+
+
+class SqlTable(ABC):
+    """One table, seen through an open connection. The caller begins and ends the transaction."""
+
+    TYPES: ClassVar[dict[str, str]]  # where the engine's name for a kind is not ours
+    DEFAULT_SCHEMA = "select current_schema()"
+    COLUMNS: ClassVar[str]  # schema, table, column and type, for the tables whose lower-case name is {name}
+    TEXT_PREFIX = ""
+
+    def __init__(self, connection: Any, table: Table) -> None:
+        self.connection, self.table = connection, table
+        schema, _, name = table.name.rpartition(".")
+        self.schema, self.name, self.columns = self._look_up(schema or self.run(self.DEFAULT_SCHEMA)[0][0], name)
+        self.target = self.qualified(self.schema, self.name)
+
+    def run(self, sql: str) -> list[Any]:
+        cursor = self.connection.execute(sql)
+        return list(cursor.fetchall()) if cursor.description else []
+
+    @abstractmethod
+    def stage(self, rows: "pl.DataFrame") -> str:
+        """Put the rows in a side table, and give its name."""
+
+    def insert(self, write: Write) -> None:
+        columns = listed(write.rows.columns)
+        self.run(f"insert into {self.target} ({columns}) select {columns} from {self.stage(write.rows)}")
+
+    @abstractmethod
+    def make_schema(self, schema: str) -> None:
+        """Create it if need be, and keep other feeds from creating tables until the transaction ends."""
+
+    def drop(self) -> None:
+        self.run(f"drop table {self.target}")
+
+    def qualified(self, schema: str, name: str) -> str:
+        return quote(schema, name)
+
+    def ledger_place(self) -> tuple[str, str]:
+        return self.schema, "_feed_assets_ledger"
+
+    def declare(self, type: ColumnType) -> str:
+        return str(type).replace(type.kind, self.TYPES.get(type.kind, type.kind))
+
+    def equal(self, column: str) -> str:
+        return f"t.{quote(column)} = s.{quote(column)}"
+
+    def update(self, columns: list[str], side: str, match: str) -> str:
+        sets = ", ".join(f"{name} = s.{name}" for name in map(quote, columns))
+        return f"update {self.target} as t set {sets} from {side} as s where {match}"
+
+    def text(self, value: str) -> str:
+        return self.TEXT_PREFIX + "'" + value.replace("'", "''") + "'"
+
+    def find(self) -> Found:
+        if not self.columns:
+            return Found()
+        entries = {}
+        if self._look_up(*self.ledger_place())[2]:
+            entries = dict(map(tuple, self.run(f"select entry, token from {self._ledger} where {self._mine}")))
+        has_rows = self.run(f"select 1 where exists (select 1 from {self.target})")
+        return Found(self.columns, entries, bool(has_rows))
+
+    def prepare(self, plan: Plan) -> tuple[Found, Write | None]:
+        found = self.find()
+        return found, prepare(self.table, found, plan, self._distinct)
+
+    def count(self) -> dict[dt.date | None, int]:
+        if not self.columns:
+            return {}
+        if not (column := Found(self.columns).date_column(self.table.date)):
+            total = self.run(f"select count(*) from {self.target}")[0][0]
+            return {None: total} if total else {}
+        day = f"cast({quote(column)} as date)"
+        return dict(map(tuple, self.run(f"select {day}, count(*) from {self.target} group by {day}")))
+
+    def apply(self, found: Found, write: Write) -> None:
+        if write.create:
+            if self.columns:
+                self.drop()
+            self._create(self.schema, self.name, self.table.columns)
+        if write.replaces == "everything":
+            self.run(f"delete from {self.target}")  # not TRUNCATE, which shows a reader an empty table
+        elif write.replaces == "days":
+            days = ", ".join(f"'{day}'" for day in write.days)
+            self.run(f"delete from {self.target} where cast({quote(write.date)} as date) in ({days})")
+        if write.replaces == "keys":
+            self._merge(write)
+        elif len(write.rows):
+            self.insert(write)
+        self._record(found.entries, write.entries)
+
+    @property
+    def _ledger(self) -> str:
+        return self.qualified(*self.ledger_place())
+
+    @property
+    def _identity(self) -> str:
+        return self.text(f"{self.schema}.{self.name}".lower())
+
+    @property
+    def _mine(self) -> str:
+        return f"table_name = {self._identity}"
+
+    def _look_up(self, schema: str, name: str) -> tuple[str, str, dict[str, str]]:
+        """The schema and name as the database spells them, and the table's columns."""
+        rows = self.run(self.COLUMNS.format(name=f"lower({self.text(name)})"))
+        schema = spelled(schema, [row[0] for row in rows]) or schema
+        name = spelled(name, [row[1] for row in rows if row[0] == schema]) or name
+        return schema, name, {row[2]: row[3] for row in rows if (row[0], row[1]) == (schema, name)}
+
+    def _distinct(self, columns: list[str]) -> "pl.DataFrame":
+        import polars as pl
+
+        rows = self.run(f"select distinct {listed(columns)} from {self.target}")
+        return pl.DataFrame(list(map(tuple, rows)), columns, orient="row", infer_schema_length=None)
+
+    def _create(self, schema: str, name: str, columns: dict[str, ColumnType]) -> None:
+        self.make_schema(schema)
+        if self._look_up(schema, name)[2]:
+            return  # another feed has just made the ledger table
+        declared = ", ".join(f"{quote(column)} {self.declare(type)}" for column, type in columns.items())
+        self.run(f"create table {self.qualified(schema, name)} ({declared})")
+
+    def _merge(self, write: Write) -> None:
+        """Update and insert, so that a row's other columns keep their values."""
+        import polars as pl
+
+        side, columns = self.stage(write.rows), listed(write.rows.columns)
+        values = [name for name in write.rows.columns if name not in write.key]
+        # One pass for each pattern of nulls in the key: a null-safe comparison could use no index or hash.
+        for nulls in write.rows[write.key].select(pl.all().is_null()).unique().iter_rows(named=True):
+            these = " and ".join(f"s.{quote(name)} is {'null' if null else 'not null'}" for name, null in nulls.items())
+            match = " and ".join(
+                f"t.{quote(name)} is null" if null else self.equal(name) for name, null in nulls.items()
+            )
+            if values:
+                self.run(self.update(values, side, f"{these} and {match}"))
+            self.run(
+                f"insert into {self.target} ({columns}) select {columns} from {side} as s "
+                f"where {these} and not exists (select 1 from {self.target} as t where {match})"
+            )
+
+    def _record(self, old: Ledger, new: Ledger) -> None:
+        if not old or old.keys() - new.keys():
+            if not self._look_up(*self.ledger_place())[2]:
+                self._create(*self.ledger_place(), dict.fromkeys(("table_name", "entry", "token"), ColumnType()))
+            self.run(f"delete from {self._ledger} where {self._mine}")  # a dropped table leaves its entries
+            old = {}
+        changed = [(self.text(entry), self.text(new[entry])) for entry in new if old.get(entry) != new[entry]]
+        for start in range(0, len(changed), _ROWS_PER_STATEMENT):
+            batch = changed[start : start + _ROWS_PER_STATEMENT]
+            if old:
+                entries = ", ".join(entry for entry, _ in batch)
+                self.run(f"delete from {self._ledger} where {self._mine} and entry in ({entries})")
+            values = ", ".join(f"({self._identity}, {entry}, {token})" for entry, token in batch)
+            self.run(f"insert into {self._ledger} (table_name, entry, token) values {values}")

@@ -1,0 +1,101 @@
+"""Tables in a DuckDB file."""
+
+import datetime as dt
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, TypeVar
+
+import duckdb
+
+from feed_assets.config import expand
+from feed_assets.destinations.contract import Connect, Ledger, Session, Table
+from feed_assets.destinations.database import SqlTable, quote
+from feed_assets.destinations.duckdb_file import DuckDBFile
+from feed_assets.destinations.duckdb_session import DuckDBSession, in_memory
+from feed_assets.destinations.writing import Plan
+from feed_assets.errors import FeedAssetsError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class DuckDBTable(SqlTable):
+    TYPES: ClassVar = {
+        "xml": "varchar",
+        "timestamp": "timestamptz",
+        "enclosure": 'struct(url varchar, "type" varchar, length bigint)',
+    }
+    COLUMNS = """
+        select schema_name, table_name, column_name, lower(data_type) from duckdb_columns()
+        where database_name = current_database() and lower(table_name) = {name} order by column_index"""
+
+    @cached_property
+    def _catalog(self) -> str:
+        return str(self.run("select current_database()")[0][0])
+
+    def qualified(self, schema: str, name: str) -> str:
+        return quote(self._catalog, schema, name)  # a schema may have the same name as the file
+
+    def ledger_place(self) -> tuple[str, str]:
+        return "_feed_assets", "ledger"  # out of the way of SHOW TABLES
+
+    def make_schema(self, schema: str) -> None:
+        self.run(f"create schema if not exists {quote(self._catalog, schema)}")
+
+    def stage(self, rows: "pl.DataFrame") -> str:
+        self.connection.register("_feed_assets_rows", rows.to_arrow())
+        return "_feed_assets_rows"
+
+
+class DuckDB:
+    def __init__(self, url: str, folder: Path, connect: Connect | None) -> None:
+        self.file = DuckDBFile((folder / Path(expand(url)).expanduser()).resolve(), connect)
+
+    def ledger(self, table: Table) -> Ledger:
+        return self._read(table, lambda stored: stored.find().ledger(table))
+
+    def count(self, table: Table) -> dict[dt.date | None, int]:
+        return self._read(table, DuckDBTable.count)
+
+    def load(self, table: Table, plan: Plan) -> None:
+        def attempt() -> None:
+            with self.file.read() as connection:
+                found, write = DuckDBTable(connection, table).prepare(plan)
+            if write:
+                self.file.write(lambda connection: DuckDBTable(connection, table).apply(found, write))
+
+        with self._explained(f"load table {table.name} into"):
+            self.file.path.parent.mkdir(parents=True, exist_ok=True)
+            self.file.in_turn(attempt)
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        # To a load in another process, a session is one more reader: it never holds the load up for long.
+        with self.file.thread_turn:
+            exists = self.file.path.exists()
+            with self._explained("read"):
+                connection = self.file.in_turn(self.file.read) if exists else in_memory()
+            with connection:
+                yield DuckDBSession(connection, None if exists else str(self.file.path))
+
+    def _read(self, table: Table, look: Callable[[DuckDBTable], dict[K, V]]) -> dict[K, V]:
+        """Wholly within a turn, so that a sensor's look never makes a load copy the file."""
+
+        def attempt() -> dict[K, V]:
+            with self.file.read() as connection:
+                return look(DuckDBTable(connection, table))
+
+        with self._explained("read"):
+            return self.file.in_turn(attempt) if self.file.path.exists() else {}
+
+    @contextmanager
+    def _explained(self, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            raise FeedAssetsError(f"Cannot {doing} {self.file.path}: {error}") from None

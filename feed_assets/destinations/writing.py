@@ -1,0 +1,206 @@
+"""What a load must do to the table that it finds. Every destination decides here, and only then writes."""
+
+import datetime as dt
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from feed_assets.config import ColumnType
+from feed_assets.destinations.contract import Change, Ledger, Table
+from feed_assets.destinations.fit import holds
+from feed_assets.errors import FeedAssetsError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Plan = Callable[[Ledger], Change | None]
+Replaces = Literal["nothing", "days", "keys", "everything"]
+
+_NOTE = "#note"
+
+
+def spelled(name: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that is `name` in any letter case; the exact one, if there are several."""
+    matches = [other for other in names if other.lower() == name.lower()]
+    return name if name in matches else next(iter(matches), None)
+
+
+@dataclass(frozen=True)
+class Note:
+    """What the last load knew of its table, stored as one more entry beside the ledger's."""
+
+    feed: str = ""
+    write: str = ""
+    date: str | None = None
+    key: Sequence[str] = ()
+    made: dict[str, str] = field(default_factory=dict)  # the columns, if we created the table
+    shared: bool = True  # it may hold rows from elsewhere
+    filled: bool = False  # the load left rows in it
+
+
+@dataclass(frozen=True)
+class Found:
+    """A table as it is stored. An absent one has no columns."""
+
+    columns: dict[str, str] = field(default_factory=dict)  # each with its type, as the engine names it
+    entries: Ledger = field(default_factory=dict)
+    has_rows: bool = False
+
+    @property
+    def note(self) -> Note:
+        return Note(**json.loads(self.entries.get(_NOTE, "{}")))
+
+    def ledger(self, table: Table) -> Ledger:
+        emptied = self.note.filled and not self.has_rows
+        if emptied or self.note.feed != table.feed:
+            return {}
+        return {day: token for day, token in self.entries.items() if day != _NOTE}
+
+    def column(self, name: str | None) -> str | None:
+        return spelled(name, self.columns) if name else None
+
+    def date_column(self, name: str | None) -> str | None:
+        column = self.column(name)
+        return column if column and holds(self.columns[column], ColumnType("date")) else None
+
+
+@dataclass(frozen=True)
+class Write:
+    """One transaction. Columns are named as the table spells them."""
+
+    rows: "pl.DataFrame"
+    entries: Ledger  # all of them, as they are to be stored
+    create: bool  # in place of any table that is there
+    replaces: Replaces
+    days: Sequence[dt.date]
+    date: str
+    key: list[str]
+
+
+def prepare(table: Table, found: Found, plan: Plan, distinct: Callable[[list[str]], "pl.DataFrame"]) -> Write | None:
+    """Ask `plan` for its change, and refuse one that is unsafe. `distinct` reads the stored rows."""
+    ledger, note = found.ledger(table), found.note
+    change = plan(dict(ledger))
+    if change is None:
+        return None
+    import polars as pl
+
+    ours = note.feed == table.feed
+    shared = found.has_rows and (note.shared or not ours)
+    if shared and table.write == "dates" and not table.adopt and not (ours and note.write == "dates"):
+        origin = f"feed {note.feed}" if note.feed and not ours else "elsewhere"
+        raise FeedAssetsError(
+            f"Table {table.name} holds rows from {origin}, and feed {table.feed} would replace those on its "
+            "dates. Set `adopt: true` on the feed to allow that, or name another `table`."
+        )
+    schema = {name: type.polars() for name, type in table.columns.items()}
+    rows = change.rows.select(map(pl.selectors.by_name, schema)) if len(change.rows) else pl.DataFrame(schema=schema)
+    create = not found.columns or _remake(table, found, change, distinct)
+    names = {name: name if create else found.column(name) or name for name in table.columns}
+    date = names.get(table.date or "", "")
+
+    replaces: Replaces = "nothing"
+    if found.has_rows and not create:
+        if table.write == "truncate":
+            replaces = "everything"
+        elif table.write == "dates" and change.days:
+            replaces = "days"
+        elif table.write == "merge" and len(rows) and (shared or not change.unseen):
+            replaces = "keys"
+    rows_stay = found.has_rows and not create and replaces != "everything"
+    if replaces == "days" and rows.is_empty():
+        rows_stay = bool(_days(distinct([date])) - set(change.days))
+    made = _declared(table) if create else note.made
+    note = Note(table.feed, table.write, table.date, table.key, made, shared and rows_stay, rows_stay or len(rows) > 0)
+    entries = ledger | change.ledger | {_NOTE: json.dumps(asdict(note))}
+    key = [names[name] for name in table.key]
+    return Write(rows.rename(names), entries, create, replaces, sorted(change.days), date, key)
+
+
+def _declared(table: Table) -> dict[str, str]:
+    return {name: str(type) for name, type in table.columns.items()}
+
+
+def _days(frame: "pl.DataFrame") -> set[dt.date | None]:
+    return set(frame.to_series().cast(dt.date))
+
+
+def _differences(table: Table, found: Found) -> list[str]:
+    lines = []
+    for name, type in table.columns.items():
+        if (column := found.column(name)) is None:
+            lines.append(f"{name}: {type} in the mapping, but not in the table")
+        elif not holds(found.columns[column], type):
+            lines.append(f"{name}: {type} in the mapping, but {found.columns[column]} in the table")
+    dropped = [name for name in found.note.made if found.column(name) and not spelled(name, table.columns)]
+    return lines + [f"{name}: in the table, but no longer in the mapping" for name in dropped]
+
+
+def _remake(table: Table, found: Found, change: Change, distinct: Callable[[list[str]], "pl.DataFrame"]) -> bool:
+    """Whether to make the table again. Raises if it neither fits nor may be remade."""
+    differences = "".join(f"\n  {line}" for line in _differences(table, found))
+    misfit = f"Table {table.name} does not fit the mapping of feed {table.feed}:{differences}\n"
+    if not change.rebuild:
+        if differences:
+            raise FeedAssetsError(
+                f"{misfit}Run `feed-assets rebuild {table.feed}` to make it again from the archive, or alter it."
+            )
+        return False
+    # A table that we made also follows a mapping that it still fits: a new order, or a narrower type.
+    outdated = found.note.made and list(found.note.made.items()) != list(_declared(table).items())
+    if not differences and not outdated:
+        return False
+    loss = _loss(table, found, change, distinct)
+    if loss and differences:
+        raise FeedAssetsError(
+            f"{misfit}Making it again would lose {loss}, which the archive cannot give back. Alter the table "
+            "to fit, or move it out of the way (rename it, or give the feed another `table`) and rebuild."
+        )
+    return not loss
+
+
+def _loss(table: Table, found: Found, change: Change, distinct: Callable[[list[str]], "pl.DataFrame"]) -> str:
+    """What the table holds and the change does not, in words; nothing if all is covered."""
+    import polars as pl
+
+    note = found.note
+    if not found.has_rows:
+        return ""
+    if others := [name for name in found.columns if not spelled(name, [*note.made, *table.columns])]:
+        return f"the values of {', '.join(others)}"
+    if table.write == "truncate":
+        return ""
+    # The date or key may have been renamed since the last load, so its name then is tried as well.
+    if table.write == "dates" and (date := found.date_column(table.date) or found.date_column(note.date)):
+        lost = sorted(str(day or "no date") for day in _days(distinct([date])) - set(change.days))
+        return f"the rows of {_some(lost)}" if lost else ""
+    for names in (table.key, note.key) if table.write == "merge" else ():
+        key = [column for name in names if (column := found.column(name))]
+        if len(key) == len(names) == len(table.key):
+            stored = distinct(key)
+            # Keys of different types are compared as text.
+            pairs = [
+                (stored[old], change.rows.get_column(new, default=stored[old].clear()))
+                for old, new in zip(key, table.key, strict=True)
+            ]
+            old_keys, new_keys = (
+                pl.DataFrame(
+                    {
+                        str(i): pair[side] if pair[0].dtype == pair[1].dtype else pair[side].cast(str)
+                        for i, pair in enumerate(pairs)
+                    }
+                )
+                for side in (0, 1)
+            )
+            missing = old_keys.join(new_keys, on=old_keys.columns, how="anti", nulls_equal=True)
+            lost = ["/".join(map(str, row)) for row in missing.iter_rows()]
+            return f"the rows with the keys {_some(lost)}" if lost else ""
+    if note.shared or note.feed != table.feed:
+        return "rows from elsewhere"
+    lost = sorted(found.ledger(table).keys() - change.ledger.keys() - set(map(str, change.days)))
+    return f"the rows of {_some(lost)}" if lost and note.write != "truncate" else ""
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:3]) + (f" and {len(items) - 3:,} more" if len(items) > 3 else "")
