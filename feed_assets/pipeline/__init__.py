@@ -12,7 +12,7 @@ loads neither Dagster nor Polars.
 
 from feed_assets.pipeline.collecting import Collected, ingest, live_failures, poll
 from feed_assets.pipeline.exporting import Exported, exports_of, feeds_read
-from feed_assets.pipeline.loading import Loaded
+from feed_assets.pipeline.loading import Loaded, counted
 from feed_assets.pipeline.record import Archived, Day, Record, days_between, first_partition
 from feed_assets.pipeline.watching import Freshness, count_jump, freshness, missing, series, value_jumps
 from feed_assets.pipeline.work import Outcome, Run, Work, outstanding, refresh, spell_days
@@ -29,6 +29,7 @@ __all__ = [
     "Run",
     "Work",
     "count_jump",
+    "counted",
     "days_between",
     "exports_of",
     "feeds_read",

@@ -91,9 +91,16 @@ def load(
     if record.feed.on_bad_row == "quarantine":
         destination.load(_rejects_table(record), lambda ledger: _rejects_change(record.sync(), ledger))
 
-    found = destination.count(table)
+    loaded.counts = counted(record, name, [day for day in days if day not in loaded.unreadable]).counts
+    return loaded
+
+
+def counted(record: Record, name: str, days: Sequence[date | None]) -> Loaded:
+    """Compare a destination's counts with the archive's, and write nothing."""
+    table, loaded = table_of(record), Loaded(name)
+    found = destination_of(record, name).count(table)
     for day, state in record.days(days).items():
-        if state.status == "loaded" and day not in loaded.unreadable:
+        if state.status == "loaded":
             parsed = _total(record) if table.write == "merge" else state.rows
             loaded.counts[day] = parsed, found.get(day, 0) if table.write == "dates" else sum(found.values())
     return loaded

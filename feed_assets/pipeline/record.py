@@ -43,6 +43,7 @@ class Archived:
     size: int
     place: str
     notes: list[str]
+    sha256: str
 
 
 def now() -> datetime:
@@ -225,9 +226,15 @@ class Record:
                 row["size"],
                 self.archive.place(row["sha256"]),
                 json.loads(row["notes"]),
+                row["sha256"],
             )
             for row in self.index.receipts(list(receipts))
         }
+
+    def beginning(self, document: Archived) -> str:
+        """A document's first lines, for a preview."""
+        with self.archive.opener(document.sha256)() as content:
+            return content.read(1500).decode(errors="replace")
 
     def current(self, via: str) -> list[Row]:
         """Each source's latest receipt."""
