@@ -1,0 +1,104 @@
+"""The asset that runs a group of chains, and the requests that start it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+from typing import Any, Literal
+
+import dagster as dg
+from pydantic import Field
+
+from feed_assets.orchestration.graph import Chain, export_key
+from feed_assets.orchestration.instance import alive
+from feed_assets.orchestration.internals import events_of
+from feed_assets.orchestration.step import Progress, Step
+from feed_assets.pipeline import Outcome, Work, days_between
+
+FIRST, LAST = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
+ONE = "dagster/partition"
+
+
+class WorkConfig(dg.Config):
+    kind: Literal["update", "backfill", "rebuild", "export"] = Field(
+        "backfill", description="Only a backfill fetches. The others work from the archive."
+    )
+    days: list[str] = Field([], description="The dates, which may have holes. By default, the run's partitions.")
+    refetch: bool = Field(False, description="Read history for days that the archive has, too.")
+
+
+def group_assets(
+    group: list[Chain],
+    policy: dg.BackfillPolicy | None = None,
+    progress: Progress = lambda message: None,
+    outcomes: list[Outcome] | None = None,
+) -> dg.AssetsDefinition:
+    """A run in this process reports its `progress`, and adds to `outcomes`."""
+
+    @dg.multi_asset(
+        name=op_name(group),
+        specs=[spec for chain in group for spec in chain.asset_specs()],
+        check_specs=[spec for chain in group for spec in chain.check_specs()],
+        can_subset=True,
+        backfill_policy=policy or dg.BackfillPolicy.single_run(),
+    )
+    def assets(context: dg.AssetExecutionContext, config: WorkConfig) -> Iterator[Any]:
+        selected = context.selected_asset_keys | {key.asset_key for key in context.selected_asset_check_keys}
+        chains = [chain for chain in group if selected.intersection(chain.keys)]
+        steps = [Step(context, chain, _work(chain, config, context.run.tags), progress) for chain in chains]
+        tags = {chain_tag(chain): "" for chain in chains if chain_tag(chain) not in context.run.tags}
+        context.instance.add_run_tags(context.run.run_id, tags)
+        with alive(context.instance, context.run.run_id):
+            for stage in (Step.load, Step.export):
+                for step in steps:
+                    with step.run.outcome.catching():
+                        stage(step)
+        for step in steps:
+            for warning in step.run.outcome.warnings[:20]:
+                context.log.warning(warning)
+        errors = dict.fromkeys(error for step in steps for error in step.errors)
+        if outcomes is not None:
+            outcomes.extend(step.run.outcome for step in steps)
+        yield from events_of(context)
+        if errors:
+            raise dg.Failure("\n".join(errors))
+
+    return assets
+
+
+def op_name(group: list[Chain]) -> str:
+    return f"run_{group[0].name}"
+
+
+def chain_tag(chain: Chain) -> str:
+    """Every run of a chain has this tag, however it was started."""
+    return f"feed_assets/{chain.name}"
+
+
+def request(group: list[Chain], chain: Chain, work: Work) -> dg.RunRequest:
+    days = [day.isoformat() for day in work.days if day]
+    tags = {chain_tag(chain): ""}
+    # A failed run turns its whole range red, so days with holes between them are given no range.
+    unbroken = days and len(days) == len(_days(days[0], days[-1]))
+    if unbroken and chain.partitions and all(map(chain.partitions.has_partition_key, (days[0], days[-1]))):
+        tags |= {FIRST: days[0], LAST: days[-1]} if days[1:] else {ONE: days[0]}
+    own = [] if work.kind == "export" else chain.feed_keys
+    config = {"kind": work.kind, "refetch": work.refetch, "days": [] if FIRST in tags else days}
+    return dg.RunRequest(
+        run_config={"ops": {op_name(group): {"config": config}}},
+        tags=tags,
+        asset_selection=[*own, *map(export_key, work.exports)],
+    )
+
+
+def _work(chain: Chain, config: WorkConfig, tags: Mapping[str, str]) -> Work:
+    """A run with no partition stands for the newest."""
+    days: list[date | None] = [None]
+    if config.days and (chain.partitions or not chain.feed):
+        days = [*sorted(map(date.fromisoformat, config.days))]
+    elif chain.partitions:
+        first = tags.get(FIRST) or tags.get(ONE) or str(chain.partitions.get_last_partition_key())
+        days = [*_days(first, tags.get(LAST, first))]
+    return Work(chain.feed, config.kind, days, chain.exports, config.refetch)
+
+
+def _days(first: str, last: str) -> list[date]:
+    return days_between(date.fromisoformat(first), date.fromisoformat(last))

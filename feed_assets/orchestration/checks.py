@@ -1,0 +1,89 @@
+"""Each check's result, from what the pipeline found."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import dagster as dg
+
+from feed_assets import pipeline
+from feed_assets.pipeline import Day, Exported, Loaded, Record, Run
+
+Severity = dg.AssetCheckSeverity
+_LISTED = 20  # faults in one description
+
+
+def sources(record: Record) -> dg.AssetCheckResult:
+    """A dead source among many news feeds is only a warning."""
+    failures = pipeline.live_failures(record)
+    answering = {receipt["source"] for receipt in record.current("poll")} - failures.keys()
+    severity = Severity.WARN if record.feed.reader == "news" and answering else Severity.ERROR
+    return _result(list(failures.values()), severity, failed=len(failures), good=len(answering))
+
+
+def freshness(record: Record) -> dg.AssetCheckResult:
+    found = pipeline.freshness(record)
+    return dg.AssetCheckResult(passed=not found.stale, description=found.message)
+
+
+def row_count(state: Day) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
+        passed=state.status != "missing" and not state.bad,
+        description=state.reason or None,
+        metadata={"status": state.status, "rows": state.rows},
+    )
+
+
+def row_count_jump(record: Record, states: dict[date | None, Day]) -> dg.AssetCheckResult:
+    jumps = [f"{day}: {jump}" for day, state in states.items() if (jump := pipeline.count_jump(record, state))]
+    return _result(jumps, Severity.WARN, days=len(states))
+
+
+def value_jump(record: Record, states: dict[date | None, Day]) -> dg.AssetCheckResult:
+    jumps = pipeline.value_jumps(record, [day for day in states if day])
+    return _result([jump for of_day in jumps.values() for jump in of_day], Severity.WARN, days=len(states))
+
+
+def rows_in_table(run: Run, loaded: Sequence[Loaded]) -> dg.AssetCheckResult:
+    faults = [fault for each in loaded for fault in table_faults(run, each).values()]
+    counts = [count for each in loaded for count in each.counts.values()]
+    if run.record.feed.write == "merge":  # each day's count is then the whole table's
+        counts = counts[:1]
+    return _result(faults, parsed=sum(parsed for parsed, _ in counts), in_table=sum(found for _, found in counts))
+
+
+def rows_in_file(exported: Exported) -> dg.AssetCheckResult:
+    files = exported.files.values()
+    counted = [written.rows_in_file for written in files if written.rows_in_file is not None]
+    return _result(
+        list(file_faults(exported).values()),
+        Severity.ERROR,
+        files=len(files),
+        queried=sum(written.rows for written in files),
+        **({"in_files": sum(counted)} if len(counted) == len(files) else {}),
+    )
+
+
+def table_faults(run: Run, loaded: Loaded) -> dict[date | None, str]:
+    if loaded.error:
+        return dict.fromkeys(run.days, loaded.error)
+    return loaded.unreadable | {
+        day: f"{loaded.destination} has {found} rows{f' for {day}' if day else ''}, but {parsed} were parsed."
+        for day, (parsed, found) in loaded.counts.items()
+        if not run.counts_match(loaded, day)
+    }
+
+
+def file_faults(exported: Exported) -> dict[date | None, str]:
+    return exported.errors | {
+        day: f"{written.files[0]} has {written.rows_in_file} rows, but the query gave {written.rows}."
+        for day, written in exported.files.items()
+        if written.rows_in_file not in (None, written.rows)
+    }
+
+
+def _result(faults: list[str], severity: Severity = Severity.ERROR, **counts: int) -> dg.AssetCheckResult:
+    faults = list(dict.fromkeys(faults))
+    shown = faults[:_LISTED] + ([f"And {len(faults) - _LISTED} more."] if faults[_LISTED:] else [])
+    return dg.AssetCheckResult(
+        passed=not faults, severity=severity, description="\n".join(shown) or None, metadata=counts
+    )

@@ -1,0 +1,52 @@
+"""The UI and the daemon, for `feed-assets dev`."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+from feed_assets.config import Project
+from feed_assets.errors import ConfigError, FeedAssetsError
+from feed_assets.orchestration.instance import dagster_home
+
+HOST = "127.0.0.1"
+
+
+def serve(project: Project, port: int) -> None:
+    """Run until Ctrl-C or SIGTERM."""
+    if _listening(port):
+        raise ConfigError(f"Port {port} is in use. Choose another with --port.")
+    home = dagster_home(project)
+    log = home / "dev.log"
+    environment = os.environ | {
+        "DAGSTER_HOME": str(home),
+        "DAGSTER_DISABLE_TELEMETRY": "1",
+        "FEED_ASSETS_CONFIG": str(project.file),
+    }
+    command = [sys.executable, "-m", "dagster", "dev", "-m", "feed_assets.definitions"]
+    command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    print("Starting Dagster…", file=sys.stderr)
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, cwd=home, env=environment, stdout=output, stderr=output)
+    try:
+        while process.poll() is None and not _listening(port):
+            time.sleep(0.2)
+        if process.poll() is None:
+            print(f"The UI is at http://{HOST}:{port}, and sensors are running.", flush=True)
+            print(f"Ctrl-C stops both. Dagster's log is {log}", file=sys.stderr)
+        process.wait()
+    except KeyboardInterrupt:
+        process.terminate()
+        process.wait()
+        return
+    last_words = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
+    raise FeedAssetsError(f"Dagster stopped by itself. The end of {log}:\n{last_words}")
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0

@@ -1,0 +1,155 @@
+"""The assets and checks of a project: their keys, partitions and dependencies."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import dagster as dg
+
+from feed_assets.config import Project
+from feed_assets.orchestration.metadata import schema
+from feed_assets.pipeline import exports_of, feeds_read, first_partition
+
+RAW, PARSED, TABLE = "raw_xml", "parsed_rows", "staging_table"
+CHECKS = {
+    "sources": (RAW, "Every source answered its last poll with a good document."),
+    "row_count": (PARSED, "The day has its rows, within min_rows and max_rows, or none are due."),
+    "row_count_jump": (PARSED, "No count of rows differs from the previous one by more than max_change."),
+    "value_jump": (PARSED, "No watched value moved implausibly since the previous publication."),
+    "rows_in_table": (TABLE, "Each destination, when queried, has as many rows as were parsed."),
+    "freshness": (TABLE, "The newest date is as recent as the publisher's calendar promises."),
+}
+
+
+def export_key(name: str) -> dg.AssetKey:
+    return dg.AssetKey(["export", name])
+
+
+def check_key(feed: str, name: str) -> dg.AssetCheckKey:
+    return dg.AssetCheckKey(dg.AssetKey([feed, CHECKS[name][0]]), name)
+
+
+def identifier(name: str) -> str:
+    return name.replace("-", "_")
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A feed and the exports that take its partitions; or an export that reads no feed."""
+
+    project: Project
+    feed: str | None
+    exports: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        """Its job's name."""
+        return identifier(f"feed_{self.feed}" if self.feed else f"export_{self.exports[0]}")
+
+    @property
+    def feed_keys(self) -> list[dg.AssetKey]:
+        return [dg.AssetKey([self.feed, stage]) for stage in (RAW, PARSED, TABLE)] if self.feed else []
+
+    @property
+    def keys(self) -> list[dg.AssetKey]:
+        return self.feed_keys + [export_key(name) for name in self.exports]
+
+    @property
+    def feeds_read(self) -> set[str]:
+        return {feed for name in self.exports for feed in feeds_read(self.project, name)} | (
+            {self.feed} if self.feed else set()
+        )
+
+    @cached_property
+    def partitions(self) -> dg.DailyPartitionsDefinition | None:
+        if not self.feed or not (feed := self.project.feed(self.feed)).partitioned:
+            return None
+        start = str(first_partition(self.project, self.feed))
+        return dg.DailyPartitionsDefinition(start, timezone=feed.timezone, end_offset=1 + feed.ahead)
+
+    def asset_specs(self) -> Iterator[dg.AssetSpec]:
+        for spec in (*self._feed_specs(), *map(self._export_spec, self.exports)):
+            group = identifier(self.feed or "export")
+            yield spec.replace_attributes(partitions_def=self.partitions, group_name=group, skippable=True)
+
+    def check_specs(self) -> Iterator[dg.AssetCheckSpec]:
+        for name, (_, description) in CHECKS.items():
+            if self.feed and (name != "value_jump" or self.project.feed(self.feed).watch):
+                with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+                    spec = dg.AssetCheckSpec(
+                        name,
+                        asset=check_key(self.feed, name).asset_key,
+                        description=description,
+                        partitions_def=self.partitions if name == "row_count" else None,
+                    )
+                yield spec
+        for name in self.exports:
+            description = "Each file has as many rows as its query gave."
+            yield dg.AssetCheckSpec("rows_in_file", asset=export_key(name), description=description)
+
+    def _feed_specs(self) -> Iterator[dg.AssetSpec]:
+        if not self.feed:
+            return
+        feed, (raw, parsed, table) = self.project.feed(self.feed), self.feed_keys
+        columns = {"dagster/column_schema": schema(feed.table_columns.items())}
+        yield dg.AssetSpec(
+            raw,
+            description=f"{(feed.description or 'The documents').rstrip('.')}, archived byte for byte.",
+            metadata={"sources": ", ".join(feed.url[:5]) or feed.opml, "archive": self.project.archive},
+            kinds={"xml"},
+        )
+        yield dg.AssetSpec(
+            parsed,
+            deps=[raw],
+            description="The typed and checked rows of the archived documents.",
+            metadata=columns,
+            kinds={"polars"},
+        )
+        types = {self.project.destination(name).type for name in feed.to}
+        yield dg.AssetSpec(
+            table,
+            deps=[parsed],
+            description=f"The table `{feed.table}` in {', '.join(feed.to)}.",
+            metadata=columns | {"dagster/table_name": feed.table, "write": feed.write},
+            kinds={kind.replace("delta", "deltalake") for kind in sorted(types)[:3]},
+        )
+
+    def _export_spec(self, name: str) -> dg.AssetSpec:
+        export = self.project.export(name)
+        # The usual mapping matches hours, and refuses feeds in different time zones. This one matches dates.
+        deps = [
+            dg.AssetDep(
+                [feed, TABLE],
+                partition_mapping=dg.IdentityPartitionMapping()
+                if feed != self.feed and self.project.feed(feed).partitioned
+                else None,
+            )
+            for feed in feeds_read(self.project, name)
+        ]
+        return dg.AssetSpec(
+            export_key(name),
+            deps=deps,
+            description=f"A query of {export.source}, written as XML to `{export.file}`.",
+            metadata={"query": export.query},
+            kinds={"xml"},
+        )
+
+
+def chains(project: Project) -> list[Chain]:
+    of_feeds = [Chain(project, feed, tuple(exports_of(project, feed))) for feed in project.feeds]
+    alone = [Chain(project, None, (name,)) for name in project.exports if not feeds_read(project, name)]
+    return of_feeds + alone
+
+
+def groups(project: Project) -> list[list[Chain]]:
+    """The chains, joined where an export reads several feeds.
+
+    A group is one step. Were it several, one feed's bad day would stop the steps after it.
+    """
+    found: list[list[Chain]] = []
+    for chain in chains(project):
+        linked = [group for group in found if any(chain.feeds_read & other.feeds_read for other in group)]
+        found = [group for group in found if group not in linked]
+        found.append([*(other for group in linked for other in group), chain])
+    return found

@@ -1,0 +1,211 @@
+"""All that rests on Dagster's private methods: batched event storage, and events for single days of a range.
+
+The files on disk are the stock ones, so either storage reads what the other wrote.
+"""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from logging import DEBUG
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import sqlalchemy as db
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluationTargetMaterializationData,
+)
+from dagster._core.events import (
+    ASSET_EVENTS,
+    AssetMaterializationPlannedData,
+    DagsterEventBatchMetadata,
+    StepMaterializationData,
+)
+from dagster._core.execution.plan.outputs import StepOutputData, StepOutputHandle
+from dagster._core.instance.ref import InstanceRef
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable as CHECKS
+from dagster._core.storage.event_log.schema import SqlEventLogStorageTable as EVENTS
+from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
+from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
+from sqlalchemy.dialects.sqlite import insert
+
+Type = dg.DagsterEventType
+
+
+@lru_cache(maxsize=16)
+def _engine(url: str) -> db.Engine:
+    """An engine keeps its compiled statements. It keeps no connection: the UI follows a run by watching
+    its file, which SQLite touches only when the last connection closes."""
+    return db.create_engine(url, poolclass=db.NullPool, connect_args={"timeout": SQLITE_BUSY_TIMEOUT_SECONDS})
+
+
+class BatchedEventLog(SqliteEventLogStorage):
+    """The stock storage makes an engine and a transaction for each event. This has one of each for a batch."""
+
+    @contextmanager
+    def _connect(self, shard: str) -> Iterator[db.Connection]:
+        with self._db_lock:
+            engine = _engine(self.conn_string_for_shard(shard))
+            if shard not in self._initialized_dbs:
+                self._initdb(engine)
+                self._initialized_dbs.add(shard)
+            with engine.begin() as connection:
+                yield connection
+
+    def has_table(self, table_name: str) -> bool:
+        return db.inspect(_engine(self.conn_string_for_shard("index"))).has_table(table_name)
+
+    def store_event_batch(self, events: Sequence[dg.EventLogEntry]) -> None:
+        """Dagster batches only asset and check events, of one run."""
+        rows = [self._event_to_row(event) for event in events]
+        with self.run_connection(events[0].run_id) as connection:
+            connection.execute(EVENTS.insert(), rows)
+        with self.index_connection() as connection:
+            connection.execute(EVENTS.insert(), rows)
+            # The transaction now holds the write lock, so the new ids are consecutive.
+            last = connection.execute(db.select(db.func.max(EVENTS.c.id))).scalar_one()
+            stored = list(zip(range(last - len(rows) + 1, last + 1), events, rows, strict=True))
+            of_assets = {id_: event for id_, event, _ in stored if event.dagster_event_type in ASSET_EVENTS}
+            self._store_asset_event_tags(connection, list(of_assets.values()), list(of_assets))
+            newest = {(row["asset_key"], row["dagster_event_type"]): id_ for id_, _, row in stored}
+            for id_ in sorted(of_assets.keys() & newest.values()):
+                self._store_asset_event(connection, of_assets[id_], id_)
+            checks = [check for entry in stored if entry[0] not in of_assets for check in _executions(*entry)]
+            _store_executions(connection, checks)
+
+
+def _executions(id_: int, event: dg.EventLogEntry, row: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The rows that a check's event stands for: one for each partition."""
+    data: Any = event.get_dagster_event().event_specific_data
+    if event.dagster_event_type is Type.ASSET_CHECK_EVALUATION:
+        status, partitions = "SUCCEEDED" if data.passed else "FAILED", [data.partition]
+        target = data.target_materialization_data and data.target_materialization_data.storage_id
+    else:
+        status, target = "PLANNED", None
+        partitions = data.partitions_subset.get_partition_keys() if data.partitions_subset else [None]
+    shared = {
+        "asset_key": data.asset_key.to_string(),
+        "check_name": data.check_name,
+        "run_id": event.run_id,
+        "execution_status": status,
+        "evaluation_event": row["event"],
+        "evaluation_event_timestamp": row["timestamp"],
+        "evaluation_event_storage_id": id_,
+        "materialization_event_storage_id": target,
+    }
+    return (shared | {"partition": partition} for partition in partitions)
+
+
+def _store_executions(connection: db.Connection, rows: list[dict[str, Any]]) -> None:
+    """A result takes the place of its run's plan."""
+    identity = ("asset_key", "check_name", "run_id", "partition")
+    for row in rows:
+        if row["partition"] is None:  # nulls never conflict
+            connection.execute(CHECKS.delete().filter_by(**{name: row[name] for name in identity}))
+    if rows:
+        new = insert(CHECKS)
+        changes = {name: new.excluded[name] for name in rows[0] if name not in identity}
+        connection.execute(new.on_conflict_do_update(identity, set_=changes), rows)
+
+
+class BatchingInstance(dg.DagsterInstance):
+    """Named in dagster.yaml. It stores events in batches, in SQLite or PostgreSQL."""
+
+    def __init__(self, *, event_storage: Any, **parts: Any) -> None:
+        if type(event_storage) is SqliteEventLogStorage:
+            event_storage = BatchedEventLog(event_storage._base_dir)
+        super().__init__(event_storage=event_storage, **parts)
+
+    def _get_event_batch_size(self) -> int:
+        return 2000
+
+    @classmethod
+    def config_schema(cls) -> Mapping[str, Any]:
+        return {}
+
+    config_defaults = staticmethod(InstanceRef.config_defaults)
+
+
+class Recorder:
+    """Records what a step made of each day.
+
+    An asset's ordinary output would mark every day of the run's range as done, and no other day.
+    """
+
+    def __init__(self, context: dg.AssetExecutionContext) -> None:
+        self._waiting = context.op_execution_context._events
+        self._step = context.get_step_execution_context()
+        self._instance = context.instance
+
+    def materialized(self, materializations: Sequence[dg.AssetMaterialization]) -> None:
+        """All are of one asset."""
+        self._store(Type.ASSET_MATERIALIZATION, list(map(StepMaterializationData, materializations)))
+
+    def failed(self, key: dg.AssetKey, partitions: Sequence[str]) -> None:
+        """A partition is red if a failed run planned it and did not materialize it."""
+        plans = [AssetMaterializationPlannedData(key, partition, None) for partition in partitions]
+        self._store(Type.ASSET_MATERIALIZATION_PLANNED, plans)
+
+    def checked(self, key: dg.AssetCheckKey, results: Mapping[str | None, dg.AssetCheckResult]) -> None:
+        """The result for each partition. Dagster shows it only if it names the latest materialization."""
+        latest: dict[str | None, int] = {
+            **self._instance.get_latest_storage_id_by_partition(
+                key.asset_key, Type.ASSET_MATERIALIZATION, set(filter(None, results))
+            )
+        }
+        if None in results:
+            for record in self._instance.fetch_materializations(key.asset_key, limit=1).records:
+                latest[None] = record.storage_id
+        run_id, now = self._step.run_id, time.time()
+        evaluations = [
+            dg.AssetCheckEvaluation(
+                asset_key=key.asset_key,
+                check_name=key.name,
+                partition=partition,
+                passed=result.passed,
+                severity=result.severity,
+                description=result.description,
+                metadata=result.metadata,
+                target_materialization_data=AssetCheckEvaluationTargetMaterializationData(
+                    storage_id=latest[partition], run_id=run_id, timestamp=now
+                )
+                if partition in latest
+                else None,
+            )
+            for partition, result in results.items()
+        ]
+        batched = isinstance(self._instance.event_log_storage, BatchedEventLog)
+        self._store(Type.ASSET_CHECK_EVALUATION, evaluations, batched)
+        self.release(key)
+
+    def release(self, key: dg.AssetKey | dg.AssetCheckKey) -> None:
+        """Let the steps that wait for this asset or check run."""
+        handle = StepOutputHandle(self._step.step.key, self._step.job_def.asset_layer.get_op_output_name(key))
+        event = dg.DagsterEvent.step_output_event(self._step, StepOutputData(handle))
+        self._waiting.append(event)
+
+    def _store(self, kind: dg.DagsterEventType, payloads: Sequence[Any], batched: bool = True) -> None:
+        """Straight to the instance: Python's logging would double the cost of each event."""
+        step, job, run_id = self._step.step, self._step.job_name, self._step.run_id
+        for number, payload in enumerate(payloads, 1):
+            event = dg.DagsterEvent(
+                kind.value, job, node_handle=step.node_handle, event_specific_data=payload, step_key=step.key
+            )
+            self._instance.handle_new_event(
+                dg.EventLogEntry(None, DEBUG, "", run_id, time.time(), step.key, job, event),  # type: ignore[no-untyped-call]
+                batch_metadata=DagsterEventBatchMetadata(run_id, number == len(payloads)) if batched else None,
+            )
+            self._waiting.append(event)
+
+
+def events_of(context: dg.AssetExecutionContext) -> Iterator[dg.DagsterEvent]:
+    """Yield from this before failing, or the executor never hears what was recorded."""
+    # Dagster passes on the waiting events whenever the step yields one, which is far quicker than yielding each.
+    waiting = context.op_execution_context._events
+    if waiting:
+        yield waiting.pop()
+
+
+def open_instance(home: Path, **overrides: Any) -> dg.DagsterInstance:
+    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))

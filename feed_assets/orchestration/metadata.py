@@ -1,0 +1,83 @@
+"""What the UI shows of each asset: a few facts for every day, and a closer look at the newest."""
+
+from collections.abc import Iterable
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+import dagster as dg
+
+from feed_assets.errors import redact
+from feed_assets.orchestration.chart import sparklines
+from feed_assets.pipeline import Archived, Day, Loaded, Record, series
+
+if TYPE_CHECKING:
+    from feed_assets.xml_export.exporter import Written
+
+Metadata = dict[str, Any]
+ROWS = "dagster/row_count"
+_PREVIEW_ROWS = 10
+_PREVIEW_WIDTH = 80
+_CHARTED_PUBLICATIONS = 20
+
+
+def schema(columns: Iterable[tuple[str, object]]) -> dg.TableSchema:
+    return dg.TableSchema([dg.TableColumn(name, str(kind)) for name, kind in columns])
+
+
+def of_day(state: Day) -> Metadata:
+    return {"status": state.status, ROWS: state.rows}
+
+
+def of_documents(documents: list[Archived]) -> Metadata:
+    """The day's latest document. A feed of many sources has too many to list."""
+    if not documents:
+        return {}
+    latest = documents[-1]
+    notes = [note for document in documents for note in document.notes]
+    return (
+        {"source": latest.source, "received": latest.received, "document": latest.place}
+        | ({"documents": len(documents)} if documents[1:] else {})
+        | ({"notes": "\n".join(notes[:_PREVIEW_ROWS])} if notes else {})
+    )
+
+
+def of_file(written: "Written") -> Metadata:
+    return {ROWS: written.rows, "path": dg.MetadataValue.path(redact(written.files[0]))} | (
+        {"files": len(written.files)} if written.files[1:] else {}
+    )
+
+
+def close_look_at_document(record: Record, documents: list[Archived]) -> Metadata:
+    if not documents:
+        return {}
+    return {"bytes": documents[-1].size, "preview": _code(record.beginning(documents[-1]))}
+
+
+def close_look_at_rows(record: Record, day: date | None) -> Metadata:
+    rows = record.rows([day])[0].head(_PREVIEW_ROWS).iter_rows(named=True)
+    records = [
+        dg.TableRecord({name: None if cell is None else str(cell)[:_PREVIEW_WIDTH] for name, cell in row.items()})
+        for row in rows
+    ]
+    columns = schema(record.feed.table_columns.items())
+    return {"dagster/column_schema": columns, "preview": dg.MetadataValue.table(records, columns)}
+
+
+def close_look_at_table(record: Record, day: date | None, loaded: list[Loaded]) -> Metadata:
+    look: Metadata = {f"rows written to {each.destination}": each.written for each in loaded}
+    if day and len(points := series(record, [day], _CHARTED_PUBLICATIONS - 1)):
+        look["chart"] = dg.MetadataValue.md(sparklines(points))
+    return look
+
+
+def close_look_at_file(written: "Written") -> Metadata:
+    return {
+        "bytes": written.size,
+        "dagster/column_schema": schema(written.columns),
+        "preview": _code(written.preview),
+    }
+
+
+def _code(text: str) -> dg.MarkdownMetadataValue:
+    """Indented, since text could close a fence."""
+    return dg.MetadataValue.md("\n".join(f"    {line}" for line in text.splitlines()))

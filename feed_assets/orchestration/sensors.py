@@ -1,0 +1,116 @@
+"""Sensors keep no cursor: a tick compares the archive with the tables, and reads earlier runs' tags."""
+
+import time
+from datetime import date
+from itertools import takewhile
+from typing import Any
+
+import dagster as dg
+
+from feed_assets import pipeline
+from feed_assets.orchestration import checks
+from feed_assets.orchestration.assets import request
+from feed_assets.orchestration.graph import Chain, check_key
+from feed_assets.orchestration.instance import fail_dead_runs
+from feed_assets.pipeline import Record, Work
+
+ATTEMPTS = 3
+_WORK, _FEED = "feed_assets/work", "feed_assets/sensor"
+_POLLING_TIME = 40  # seconds, of the 60 that Dagster gives a tick
+_LONGEST_RUN = 3600  # seconds. An older one is taken to be stuck; running beside it is safe
+_FOLLOW_EVERY = 30
+
+
+def sensors(group: list[Chain], chain: Chain, job: Any) -> list[dg.SensorDefinition]:
+    assert chain.feed
+    project, name, running = chain.project, chain.feed, dg.DefaultSensorStatus.RUNNING
+
+    @dg.sensor(
+        name=f"poll_{chain.name}",
+        job=job,
+        minimum_interval_seconds=project.feed(name).poll,
+        default_status=running,
+        description="Polls the feed, archives what changed, and loads the dates whose rows differ.",
+    )
+    def poll(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        record = Record(project, name)
+        outcome = pipeline.refresh(record, time.monotonic() + _POLLING_TIME)
+        for message in (*outcome.errors, *outcome.warnings)[:20]:
+            context.log.warning(message)
+        _report(context.instance, check_key(name, "sources"), _sources(record, outcome))
+        _report(context.instance, check_key(name, "freshness"), checks.freshness(record))
+        new = outcome.collected.new if outcome.collected else []
+        work = pipeline.outstanding(record, new) or _no_longer_pending(context.instance, record)
+        return start(context.instance, work, outcome.errors[0] if outcome.errors else "Nothing is new.", bool(new))
+
+    @dg.sensor(
+        name=f"follow_{chain.name}",
+        job=job,
+        minimum_interval_seconds=_FOLLOW_EVERY,
+        default_status=running,
+        description="Writes this feed's exports again when another feed that they read has changed.",
+    )
+    def follow(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        work = pipeline.outstanding(Record(project, name))
+        return start(context.instance, work if work and work.kind == "export" else None, "No export is due.")
+
+    def start(instance: dg.DagsterInstance, work: Work | None, idle: str, new: bool = False) -> dg.SensorResult:
+        fail_dead_runs(instance)
+        if reason := _reason_to_wait(instance, work, new) if work else idle:
+            return dg.SensorResult(skip_reason=reason)
+        assert work
+        wanted = request(group, chain, work)
+        return dg.SensorResult([wanted.with_replaced_attrs(tags={**wanted.tags, _WORK: work.token, _FEED: name})])
+
+    return [poll, follow] if chain.feeds_read - {name} else [poll]
+
+
+def _reason_to_wait(instance: dg.DagsterInstance, work: Work, new: bool) -> str | None:
+    records = instance.get_run_records(dg.RunsFilter(tags={_FEED: str(work.feed)}), limit=ATTEMPTS)
+    for record in records:
+        young = record.create_timestamp.timestamp() > time.time() - _LONGEST_RUN
+        if young and not new and not record.dagster_run.is_finished:
+            return f"Run {record.dagster_run.run_id} is under way."
+    runs = (record.dagster_run for record in records)
+    if len(list(takewhile(lambda run: run.tags.get(_WORK) == work.token and not run.is_success, runs))) == ATTEMPTS:
+        return f"The last {ATTEMPTS} runs failed. Mend the cause, then run `feed-assets run {work.feed}`."
+    return None
+
+
+def _sources(record: Record, outcome: pipeline.Outcome) -> dg.AssetCheckResult:
+    if outcome.collected is None:  # the poll itself failed
+        return dg.AssetCheckResult(passed=False, description="\n".join(outcome.errors))
+    return checks.sources(record)
+
+
+def _report(instance: dg.DagsterInstance, key: dg.AssetCheckKey, result: dg.AssetCheckResult) -> None:
+    """Record a check with no run, if its result has changed."""
+    latest = instance.get_latest_asset_check_evaluation_record(key)
+    known = latest.evaluation if latest else None
+    if not isinstance(known, dg.AssetCheckEvaluation) or known.description != result.description:
+        instance.report_runless_asset_event(
+            dg.AssetCheckEvaluation(
+                asset_key=key.asset_key,
+                check_name=key.name,
+                passed=result.passed,
+                severity=result.severity,
+                description=result.description,
+                metadata=result.metadata,
+            )
+        )
+
+
+def _no_longer_pending(instance: dg.DagsterInstance, record: Record) -> Work | None:
+    """A day that was recorded as pending must not stay green once it is late."""
+    key = check_key(record.name, "row_count")
+    latest = {
+        run.partition: run.evaluation
+        for run in reversed(instance.event_log_storage.get_asset_check_execution_history(key, limit=50))
+    }
+    pending = [
+        date.fromisoformat(day)
+        for day, result in latest.items()
+        if day and isinstance(result, dg.AssetCheckEvaluation) and result.metadata["status"].value == "pending"
+    ]
+    late = [day for day, state in record.days(sorted(pending)).items() if state.status != "pending"]
+    return Work(record.name, "update", late, pipeline.exports_of(record.project, record.name)) if late else None

@@ -1,0 +1,173 @@
+"""One chain's part in a run: call the pipeline for each selected asset, and record each day."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from datetime import date
+from functools import cached_property, partial
+from typing import Any
+
+import dagster as dg
+from dagster_duckdb import DuckDBResource
+
+from feed_assets.orchestration import checks, metadata
+from feed_assets.orchestration.graph import Chain, check_key, export_key
+from feed_assets.orchestration.internals import Recorder
+from feed_assets.orchestration.metadata import Metadata
+from feed_assets.pipeline import Day, Run, Work, counted
+from feed_assets.pipeline.record import now
+
+Progress = Callable[[str], None]
+
+
+class Step:
+    """Every good day goes through every asset. Only then do the faults in `run.outcome` fail the run."""
+
+    def __init__(self, context: dg.AssetExecutionContext, chain: Chain, work: Work, progress: Progress) -> None:
+        self.chain, self.run = chain, Run(chain.project, work, _connect)
+        self._context, self._recorder, self._progress = context, Recorder(context), progress
+        self._failed_days: list[str] = []
+
+    def load(self) -> None:
+        run, feed = self.run, self.chain.feed
+        if not feed:
+            return
+        raw, parsed, table = self.chain.feed_keys
+        selected = self._context.selected_asset_keys
+        if not selected and not self._context.run.is_partitioned:  # checks alone, which then look at every day
+            run.days = run.record.sync().loadable_days() or run.days
+        if raw in selected:
+            self._progress("Collecting documents")
+            today = run.record.feed.day_of(now())
+            run.collect(polls=run.work.kind == "backfill" and (run.days[-1] or today) >= today)
+        if selected & {raw, parsed, table}:
+            run.judge()
+        if raw in selected:
+            self._record_documents(raw)
+        if parsed in selected:
+            self._record(parsed, {}, look=lambda day: self._preview)
+        if table in selected:
+            self._progress("Loading rows")
+            loaded = run.load()
+            faults = {day: fault for each in loaded for day, fault in checks.table_faults(run, each).items()}
+            look = partial(metadata.close_look_at_table, run.record, loaded=loaded)
+            self._record(table, faults, look=lambda day: self._preview | look(day))
+        self._check_feed(feed)
+
+    def export(self) -> None:
+        for name in self.chain.exports:
+            if export_key(name) in self._context.selected_asset_keys:
+                self._progress(f"Writing export {name}")
+                self._export(name)
+
+    @property
+    def errors(self) -> list[str]:
+        """A red day always fails the run, whichever assets were selected."""
+        errors = self.run.outcome.errors
+        errors += [] if errors else self._failed_days[:3]
+        return errors
+
+    @cached_property
+    def _states(self) -> dict[date | None, Day]:
+        if not self.chain.feed:
+            return {None: Day("loaded")}
+        return self.run.outcome.days or self.run.record.sync().days(self.run.days)
+
+    @cached_property
+    def _newest(self) -> list[date | None]:
+        """The newest loaded day, if there is one."""
+        return [day for day, state in self._states.items() if state.status == "loaded"][-1:]
+
+    @cached_property
+    def _preview(self) -> Metadata:
+        return metadata.close_look_at_rows(self.run.record, self._newest[0])
+
+    def _record_documents(self, key: dg.AssetKey) -> None:
+        record, states = self.run.record, self._states
+        archived = record.documents({receipt for state in states.values() for receipt in state.receipts})
+        documents = {day: [archived[receipt] for receipt in state.receipts] for day, state in states.items()}
+        self._record(
+            key,
+            {},
+            facts=lambda day: metadata.of_documents(documents[day]),
+            look=lambda day: metadata.close_look_at_document(record, documents[day]),
+        )
+
+    def _export(self, name: str) -> None:
+        exported, daily = self.run.export(name), self.chain.project.export(name).daily
+        file_faults = checks.file_faults(exported)
+        written, faults = {}, {}
+        for day in (day for day, state in self._states.items() if state.status == "loaded"):
+            # An export that reads no feed is unpartitioned, though it may be written for a date.
+            file = day if daily and day else next(iter(exported.files or file_faults), None)
+            if file in exported.files and file not in file_faults:
+                written[day] = exported.files[file]
+            else:
+                faults[day] = file_faults.get(file) or exported.waiting.get(file) or _NOT_LOADED.format(name, day)
+        self._record(
+            export_key(name),
+            faults,
+            facts=lambda day: metadata.of_file(written[day]),
+            look=lambda day: metadata.close_look_at_file(written[day]),
+        )
+        self._failed_days = [fault for fault in self._failed_days if fault not in exported.waiting.values()]
+        if exported.files or exported.errors or not faults:
+            self._check(dg.AssetCheckKey(export_key(name), "rows_in_file"), lambda: checks.rows_in_file(exported))
+
+    def _record(
+        self,
+        key: dg.AssetKey,
+        faults: Mapping[date | None, str],
+        look: Callable[[date | None], Metadata],
+        facts: Callable[[date | None], Metadata] = lambda day: {},
+    ) -> None:
+        """Materialize the good days, with `facts` of each loaded one, and a close `look` at the newest."""
+        states = self._states
+        faults = {day: f"{day}: {s.reason}" for day, s in states.items() if s.status == "missing"} | dict(faults)
+        shown = {
+            day: metadata.of_day(state) | (facts(day) if state.status == "loaded" else {})
+            for day, state in states.items()
+            if day not in faults
+        }
+        for day in shown.keys() & self._newest:
+            shown[day] = shown.pop(day) | look(day)  # last, since an asset's page shows its latest event
+        self._recorder.materialized(
+            [dg.AssetMaterialization(key, partition=_partition(day), metadata=of) for day, of in shown.items()]
+        )
+        self._recorder.failed(key, [str(day) for day in faults if day])
+        self._failed_days += faults.values()
+        if not faults:
+            self._recorder.release(key)
+
+    def _check_feed(self, feed: str) -> None:
+        run, key = self.run, partial(check_key, feed)
+        if key("row_count") in self._context.selected_asset_check_keys:
+            results = {_partition(day): checks.row_count(state) for day, state in self._states.items()}
+            self._recorder.checked(key("row_count"), results)
+        self._check(key("sources"), lambda: checks.sources(run.record.sync()))
+        self._check(key("row_count_jump"), lambda: checks.row_count_jump(run.record, self._states))
+        self._check(key("value_jump"), lambda: checks.value_jump(run.record, self._states))
+        self._check(key("freshness"), lambda: checks.freshness(run.record.sync()))
+        self._check(
+            key("rows_in_table"),
+            lambda: checks.rows_in_table(
+                run, run.outcome.loaded or [counted(run.record, to, run.days) for to in run.record.feed.to]
+            ),
+        )
+
+    def _check(self, key: dg.AssetCheckKey, evaluate: Callable[[], dg.AssetCheckResult]) -> None:
+        if key in self._context.selected_asset_check_keys:
+            self._recorder.checked(key, {None: evaluate()})
+
+
+_NOT_LOADED = "Export {} wrote nothing for {}: the table does not hold those rows yet."
+
+
+def _partition(day: date | None) -> str | None:
+    return day.isoformat() if day else None
+
+
+@contextmanager
+def _connect(database: str, config: dict[str, Any]) -> Iterator[Any]:
+    resource = DuckDBResource(database=database, connection_config=config)
+    with resource.get_connection() as connection, closing(connection):  # after an error, the resource would not
+        yield connection
