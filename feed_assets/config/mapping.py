@@ -1,94 +1,165 @@
 """How a document becomes typed rows."""
 
-import re
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+import codecs
+from functools import cached_property
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from feed_assets.config.fields import Model, invalid
+from feed_assets.config.columns import Column, ColumnType, PathText
+from feed_assets.config.fields import Model, OneOrMany, TimeZone, did_you_mean, invalid
+from feed_assets.config.paths import parse_path
 
-if TYPE_CHECKING:
-    import polars as pl
+__all__ = ["Column", "ColumnType", "Layout", "Mapping"]
 
-KINDS = (
-    "varchar",
-    "integer",
-    "bigint",
-    "decimal",
-    "double",
-    "boolean",
-    "date",
-    "timestamp",
-    "xml",
-    "enclosure",
-)
+FileType = Literal["xml", "csv", "workbook"]
+_XML_KEYS = ("root", "rows", "namespaces", "xsd")
+_TABLE_KEYS = ("header", "unpivot", "sheet", "delimiter", "encoding")
 
 
-@dataclass(frozen=True)
-class ColumnType:
-    kind: str = "varchar"
-    size: int | None = None  # a varchar's length, or a decimal's precision
-    scale: int | None = None
-    is_list: bool = False
-
-    @classmethod
-    def parse(cls, text: Any) -> "ColumnType":
-        if isinstance(text, cls):
-            return text
-        found = re.fullmatch(r"(\w+)(?:\((\d+)(?:,(\d+))?\))?(\[\])?", str(text).lower().replace(" ", ""))
-        if not found or found[1] not in KINDS:
-            raise invalid(f"{text!r} is not a type. The types are {', '.join(KINDS)}.")
-        size, scale = (int(number) if number else None for number in found.group(2, 3))
-        return cls(found[1], size, scale, bool(found[4]))
-
-    def __str__(self) -> str:
-        sizes = ",".join(str(number) for number in (self.size, self.scale) if number is not None)
-        return self.kind + (f"({sizes})" if sizes else "") + ("[]" if self.is_list else "")
-
-    def polars(self) -> "pl.DataType":
-        import polars as pl
-
-        types: dict[str, pl.DataType] = {
-            "varchar": pl.String(),
-            "xml": pl.String(),
-            "integer": pl.Int32(),
-            "bigint": pl.Int64(),
-            "double": pl.Float64(),
-            "boolean": pl.Boolean(),
-            "date": pl.Date(),
-            "timestamp": pl.Datetime("us", "UTC"),
-            "enclosure": pl.Struct({"url": pl.String, "type": pl.String, "length": pl.Int64}),
-        }
-        item = pl.Decimal(self.size, self.scale or 0) if self.kind == "decimal" else types[self.kind]
-        return pl.List(item) if self.is_list else item
+def _elements(written: str) -> str:
+    path = parse_path(written)
+    if path.own_text or path.is_number or (path.steps and path.steps[-1].startswith("@")):
+        raise invalid(f"{written!r} leads to a value. Name the element that repeats.")
+    return written
 
 
-class Column(Model):
-    """One column. A bare string is a text column's path."""
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise invalid(f"{name!r} is not an encoding, such as utf-8 or windows-1252.") from None
+    return codecs.lookup(name).name
 
-    path: str | None = Field(None, description="A Data Factory bracket path, or XPath 1.0.")
-    type: Annotated[
-        ColumnType, PlainValidator(ColumnType.parse), PlainSerializer(str), WithJsonSchema({"type": "string"})
-    ] = Field(ColumnType(), description="The column's type.")
-    hidden: bool = Field(False, description="Read for `sql` and `where`, but not stored.")
-    descriptive: bool = Field(False, description="Stored, but a change in it alone is no revision.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
+RowsPath = Annotated[PathText, AfterValidator(_elements)]
+Namespaces = dict[str, Annotated[str, Field(min_length=1)]]
+
+
+class Layout(Model):
+    """One form that a feed's documents take. The first layout that fits a document reads it."""
+
+    file: OneOrMany[FileType] = Field(["xml"], min_length=1, description="`xml`, `csv` or `workbook`.")
+    root: str | None = Field(None, description="The root element: the first step of `rows` unless set.")
+    rows: RowsPath | None = Field(None, description="The path of the repeating element.")
+    columns: dict[str, Column] = Field(
+        {}, description="The keys that differ from the feed's columns, and any hidden columns of its own."
+    )
+    namespaces: Namespaces = Field({}, description="Prefixes, besides the feed's.")
+    where: str | None = Field(None, description="A SQL filter, besides the feed's.")
+    xsd: str | None = Field(None, description="A schema file that these documents must satisfy.")
+    header: str | None = Field(
+        None, description="The first cell of a table's header row. Without it, the first row is the header."
+    )
+    unpivot: bool = Field(False, description="Make a row of each filled cell to the right of the first column.")
+    sheet: str | None = Field(None, description="The workbook's sheet: the first unless set.")
+    delimiter: str = Field(",", pattern=r'^[^"\r\n]$', description="What separates a CSV file's cells.")
+    encoding: Annotated[str, AfterValidator(_encoding)] = Field("utf-8", description="A CSV file's encoding.")
+
+    @model_validator(mode="after")
+    def _keys_suit_file(self) -> Self:
+        if self.is_xml and len(set(self.file)) > 1:
+            raise invalid("XML needs a layout of its own.", "file")
+        for key in _TABLE_KEYS if self.is_xml else _XML_KEYS:
+            if key in self.model_fields_set and getattr(self, key) != Layout.model_fields[key].default:
+                raise invalid(f"This key is not for a layout with file: {', '.join(self.file)}.", key)
+        return self
+
+    @property
+    def is_xml(self) -> bool:
+        return "xml" in self.file
+
+    @property
+    def root_name(self) -> str | None:
+        """The root element that it reads, or None for any."""
+        path = parse_path(self.rows or ".")
+        names = path.names
+        return self.root or (names[0] if names and path.xpath.startswith(f"/{names[0]}") else None)
 
 
 class Mapping(Model):
     """The keys of a feed that decide its rows."""
 
     reader: Literal["mapping", "news"] = Field("mapping", description="`news` reads RSS, Atom and JSON Feed.")
-    rows: str | None = Field(None, description="The path of the repeating element.")
+    rows: RowsPath | None = Field(
+        None, description="The path of the repeating element. Without it, each document is one row."
+    )
     columns: dict[str, Column] = Field({}, description="The table's columns, in order.")
-    namespaces: dict[str, str] = Field({}, description="Prefixes, each with its URI.")
-    date: str | None = Field(None, description="The partition column.")
+    namespaces: Namespaces = Field(
+        {}, description='Prefixes, each with its URI, where the document\'s own will not do. `""` is no prefix.'
+    )
+    where: str | None = Field(None, description="A DuckDB condition on the columns. Other rows are left out.")
+    xsd: str | None = Field(None, description="A schema file that each document must satisfy.")
+    layouts: list[Layout] = Field(
+        [], description="Other forms of the same columns, each for one root element or file type."
+    )
+    date: str | None = Field(None, description="The partition column, of type `date`.")
+    timezone: TimeZone = Field("UTC", description="The publisher's time zone, and that of times with none.")
 
     @property
     def stored_columns(self) -> dict[str, Column]:
         return {name: column for name, column in self.columns.items() if not column.hidden}
+
+    @cached_property
+    def all_layouts(self) -> list[Layout]:
+        """Each layout made whole with the feed's keys. Those keys are themselves the first, given `rows`."""
+        own = [Layout.model_construct(rows=self.rows)] if self.rows or not self.layouts else []
+        return [self._whole(layout) for layout in own + self.layouts]
+
+    def _whole(self, layout: Layout) -> Layout:
+        columns = {name: column for name, column in layout.columns.items() if name not in self.columns}
+        for name, column in self.columns.items():
+            if self.reader == "mapping" or column.has_source:
+                columns[name] = column.overlaid(layout.columns[name]) if name in layout.columns else column
+        conditions = [where for where in (self.where, layout.where) if where]
+        keys = {
+            "columns": columns,
+            "namespaces": self.namespaces | layout.namespaces,
+            "where": both(*conditions) if conditions else None,
+            "xsd": layout.xsd or self.xsd,
+        }
+        return layout.model_copy(update=keys)
+
+    @model_validator(mode="after")
+    def _readable(self) -> Self:
+        if not self.stored_columns:
+            raise invalid("Give a preset, or columns to store. `feed-assets inspect` proposes them.", "columns")
+        if self.reader == "news" and (keys := [k for k in ("rows", "layouts", "xsd") if getattr(self, k)]):
+            raise invalid("The news reader finds the items by itself, so this key has no use.", keys[0])
+        first = len(self.all_layouts) - len(self.layouts)
+        for index, layout in enumerate(self.all_layouts, -first):
+            self._check(layout, *(("layouts", index) if index >= 0 else ()))
+        if self.date:
+            self._check_date(self.date)
+        return self
+
+    def _check(self, layout: Layout, *place: str | int) -> None:
+        seen: set[str] = set()
+        for name, column in layout.columns.items():
+            at, shared = (*place, "columns", name), self.columns.get(name)
+            if not name or name.startswith("__") or name.lower() in seen:
+                raise invalid("A name must differ from the others in more than case, and not start __.", *at)
+            seen.add(name.lower())
+            if not shared and not column.hidden:
+                hint = did_you_mean(name, self.columns)
+                raise invalid(f"This is not one of the feed's columns, nor hidden.{hint}", *at)
+            if shared and (column.type, column.hidden) != (shared.type, shared.hidden):
+                raise invalid("A column has one type, and is hidden or not, in all layouts.", *at)
+            if not column.has_source or (column.cell if layout.is_xml else column.path):
+                raise invalid(f"This column needs a {'path' if layout.is_xml else 'cell'}, sql or default.", *at)
+            column.check(*at)
+
+    def _check_date(self, name: str) -> None:
+        stored = self.stored_columns
+        if name not in stored:
+            raise invalid(f"{name!r} is not a stored column.{did_you_mean(name, stored)}", "date")
+        if stored[name].type != ColumnType("date"):
+            fix = "Give it type: date."
+            if stored[name].type.kind == "timestamp":
+                fix = "In UTC it may fall on another day: add a column with the same path and type: date."
+            raise invalid(f"{name} is {stored[name].type}, not a date. {fix}", "date")
+
+
+def both(*conditions: str) -> str:
+    """SQL conditions as one. Line ends keep a comment in one from swallowing the next."""
+    return conditions[0] if len(conditions) == 1 else " and ".join(f"({text}\n)" for text in conditions)

@@ -1,0 +1,168 @@
+"""A column: where its text comes from, how that is spelled, and its type."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
+
+from feed_assets.config.fields import Model, OneOrMany, did_you_mean, invalid
+from feed_assets.config.paths import parse_path
+
+if TYPE_CHECKING:
+    import polars as pl
+
+KINDS = ("varchar", "integer", "bigint", "decimal", "double", "boolean", "date", "timestamp", "xml")
+NUMBERS = ("integer", "bigint", "decimal", "double")
+_SOURCES = ("path", "cell", "sql")
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    kind: str = "varchar"  # one of KINDS, or the news reader's `enclosure`
+    size: int | None = None  # a varchar's length, or a decimal's precision
+    scale: int | None = None
+    is_list: bool = False
+
+    @classmethod
+    def parse(cls, text: Any) -> "ColumnType":
+        if isinstance(text, cls):
+            return text
+        spelled = str(text).lower().replace(" ", "")
+        found = re.fullmatch(r"(\w+)(?:\((\d+)(?:,(\d+))?\))?(\[\])?", spelled)
+        if not found or found[1] not in (*KINDS, "enclosure"):
+            if spelled.count("(") > spelled.count(")"):
+                raise invalid('A comma ends a value inside {…}. Put it in quotes, as in "decimal(18,8)".')
+            hint = did_you_mean(spelled.partition("(")[0], KINDS) or f" The types are {', '.join(KINDS)}."
+            raise invalid(f"{text!r} is not a type.{hint}")
+        kind = found[1]
+        size, scale = (int(number) if number else None for number in found.group(2, 3))
+        if kind == "decimal":
+            scale = scale or 0
+            if not size or not scale <= size <= 38:
+                raise invalid("A decimal needs its digits in all (up to 38) and after the point: decimal(18,8).")
+        elif scale is not None or size == 0 or (size and kind != "varchar"):
+            raise invalid(f"{text!r} is not a type. Only varchar(n) and decimal(p,s) have sizes.")
+        return cls(kind, size, scale, bool(found[4]))
+
+    def __str__(self) -> str:
+        sizes = ",".join(str(number) for number in (self.size, self.scale) if number is not None)
+        return self.kind + (f"({sizes})" if sizes else "") + ("[]" if self.is_list else "")
+
+    def polars(self) -> "pl.DataType":
+        import polars as pl
+
+        types: dict[str, pl.DataType] = {
+            "varchar": pl.String(),
+            "xml": pl.String(),
+            "integer": pl.Int32(),
+            "bigint": pl.Int64(),
+            "double": pl.Float64(),
+            "boolean": pl.Boolean(),
+            "date": pl.Date(),
+            "timestamp": pl.Datetime("us", "UTC"),
+            "enclosure": pl.Struct({"url": pl.String, "type": pl.String, "length": pl.Int64}),
+        }
+        item = pl.Decimal(self.size, self.scale or 0) if self.kind == "decimal" else types[self.kind]
+        return pl.List(item) if self.is_list else item
+
+
+def _path(written: str) -> str:
+    try:
+        parse_path(written)
+    except ValueError as error:
+        raise invalid(f"{written!r} is neither a bracket path nor XPath 1.0: {error}.") from None
+    return written
+
+
+PathText = Annotated[str, AfterValidator(_path)]
+
+
+def _format(pattern: str) -> str:
+    example = datetime(2001, 2, 3, tzinfo=UTC)
+    try:
+        if re.search("%[YyGcx]", pattern):
+            read = datetime.strptime(example.strftime(pattern), pattern)  # noqa: DTZ007
+            if read.month == example.month or not re.search("%[dM]", pattern):
+                return pattern
+    except (ValueError, re.error):
+        pass
+    raise invalid(f"{pattern!r} is not a strftime pattern for a date, such as %d/%m/%Y.")
+
+
+class Column(Model):
+    """One column. A bare string is a text column's path."""
+
+    path: PathText | None = Field(
+        None,
+        description="A Data Factory bracket path or XPath 1.0: from the row, or from the document if it "
+        "starts with `$` or `/`.",
+    )
+    cell: str | None = Field(
+        None,
+        description="In a CSV or workbook layout, the column's heading. With `unpivot`: `_value_`, `_row_`, "
+        "`_column_`, or the first cell of a row above the header.",
+    )
+    sql: str | None = Field(None, description="A DuckDB expression over the columns above it.")
+    default: str | int | None = Field(
+        None, description="The text to read where there is none. With no `path`, a constant."
+    )
+    type: Annotated[
+        ColumnType, PlainValidator(ColumnType.parse), PlainSerializer(str), WithJsonSchema({"type": "string"})
+    ] = Field(
+        ColumnType(),
+        description="`varchar`, `varchar(n)`, `integer`, `bigint`, `decimal(p,s)`, `double`, `boolean`, "
+        "`date`, `timestamp` or `xml`. Add `[]` for every repeat as a list.",
+    )
+    format: OneOrMany[Annotated[str, AfterValidator(_format)]] = Field(
+        [], description="A strftime pattern, or several. Without one, ISO 8601 and RFC 822 are read."
+    )
+    decimal_mark: str = Field(".", pattern=r"^[^\d+-]$", description="What comes before a number's fraction.")
+    group_mark: str | None = Field(None, pattern=r"^[^\d+-]$", description="What separates its thousands.")
+    null_values: OneOrMany[str] = Field([], description="Texts that mean null. The empty text always does.")
+    replace: dict[str, str] = Field({}, description="Whole texts to read as others, as in `{SDR: XDR}`.")
+    required: bool | None = Field(
+        None,
+        description="`true`: a row with no value is bad. `false`: a document may lack the path even where "
+        "that looks like a mistake.",
+    )
+    round: bool = Field(False, description="Round extra decimals, half away from zero, and cut long text.")
+    hidden: bool = Field(False, description="Read for `sql` and `where`, but not stored.")
+    descriptive: bool = Field(False, description="Stored, but a change in it alone is no revision.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if len(given := [key for key in _SOURCES if getattr(self, key) is not None]) > 1:
+            raise invalid(f"Give {given[0]} or {given[1]}, not both.", given[1])
+        return self
+
+    @property
+    def has_source(self) -> bool:
+        return any(getattr(self, key) is not None for key in (*_SOURCES, "default"))
+
+    def overlaid(self, other: "Column") -> "Column":
+        """This column, read as a layout's `other` says."""
+        keys = {key: getattr(other, key) for key in other.model_fields_set}
+        return self.model_copy(update=(dict.fromkeys(_SOURCES) if other.has_source else {}) | keys)
+
+    def check(self, *at: str | int) -> None:
+        """Refuse keys that do not suit the type, which a layout's column learns only from the feed's."""
+        kind = self.type.kind
+        if self.format and kind not in ("date", "timestamp"):
+            raise invalid(f"format is for a date or timestamp, and this is {self.type}.", *at, "format")
+        if (self.decimal_mark != "." or self.group_mark) and kind not in NUMBERS:
+            raise invalid(f"Marks are for numbers, and this is {self.type}. Give it a type.", *at)
+        if self.decimal_mark == self.group_mark:
+            raise invalid("This is the decimal_mark too. Set that to another.", *at, "group_mark")
+        if isinstance(self.default, int) and kind in ("varchar", "xml"):
+            raise invalid("This should be text. Put it in quotes.", *at, "default")
+        if kind == "enclosure":
+            raise invalid("Only the news preset's own column has this type.", *at, "type")
+        if kind == "decimal" and self.path and parse_path(self.path).is_number:
+            raise invalid("XPath computes in floats, which lose digits. Compute with sql.", *at, "path")

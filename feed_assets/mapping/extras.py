@@ -1,0 +1,51 @@
+"""The news reader's rows, with the columns and the `where` that a user adds to them."""
+
+from collections.abc import Sequence
+
+from lxml import etree
+
+from feed_assets.config import Mapping
+from feed_assets.mapping import news
+from feed_assets.mapping.document import DOCUMENT, LINE, Document, Rows
+from feed_assets.mapping.nearest import SAMPLE, RealPaths
+from feed_assets.mapping.selectors import Element, Names, Selector
+from feed_assets.mapping.table import Table
+from feed_assets.mapping.texts import Texts
+
+
+def read_news(mapping: Mapping, documents: Sequence[Document]) -> Rows:
+    layout = mapping.all_layouts[0]
+    columns = {name: column for name, column in layout.columns.items() if column.path}
+    found: dict[int, Texts] = {}
+
+    def extra(index: int, items: Sequence[Element | None]) -> None:
+        if not (elements := [item for item in items if item is not None]):
+            return
+        root = elements[0].getroottree().getroot()
+        declarations = frozenset(declaration for _, declaration in etree.iterwalk(root, ("start-ns",)))
+        names = Names(layout.namespaces, declarations, None in root.nsmap)
+        selectors = {name: Selector(column, names) for name, column in columns.items()}
+        texts = {name: list(map(selector.of_row, elements)) for name, selector in selectors.items()}
+        found[index] = Texts(len(elements), [], dict(texts))
+        # Publishers differ, so among many feeds a path that one lacks is never taken for a mistake.
+        paths = {name: selector.path for name, selector in selectors.items()}
+        for name, path in paths.items():
+            if set(texts[name]) == {None} and columns[name].default is None:
+                real = RealPaths(root, elements[:SAMPLE], [path])
+                note, _ = real.explain(name, path, paths.values(), names)
+                found[index].notes.append(f"{documents[index].source}: {note}")
+
+    standard = news.read(documents, extra if columns else None)
+    if not layout.columns and not layout.where:
+        standard.frame = standard.frame.select(*mapping.stored_columns, DOCUMENT, LINE)
+        return standard
+    table = Table(mapping, layout)
+    for index, lines in standard.frame.group_by(DOCUMENT, maintain_order=True).agg(LINE).iter_rows():
+        texts = found.get(index) or Texts(len(lines), [], dict.fromkeys(columns, [None] * len(lines)))
+        texts.lines = lines
+        table.add(index, texts)
+        if texts.notes:
+            standard.notes.setdefault(index, []).extend(texts.notes)
+    rows = table.rows(documents, standard.frame.drop(DOCUMENT, LINE))
+    rows.include(standard)
+    return rows

@@ -1,0 +1,139 @@
+"""Make typed rows of texts: convert, compute, filter, and set aside what is bad."""
+
+from collections.abc import Sequence
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from feed_assets.config import Column, ColumnType, Mapping
+from feed_assets.config.mapping import Layout
+from feed_assets.errors import redact
+from feed_assets.mapping.document import DOCUMENT, LINE, BadRow, Document, Rows
+from feed_assets.mapping.texts import SEPARATOR, Texts, Values
+from feed_assets.mapping.values import Faults, convert, readable
+
+_AS_SQL_WRITES = {"format": [], "decimal_mark": ".", "group_mark": None}
+
+
+class Table:
+    """The rows of documents that share a layout. Types cost less by the batch than by the document."""
+
+    def __init__(self, mapping: Mapping, layout: Layout) -> None:
+        self._mapping, self._layout = mapping, layout
+        self._zone = ZoneInfo(mapping.timezone)
+        self._read = {name: Values() for name, column in layout.columns.items() if column.path or column.cell}
+        self._lines = Values(pl.UInt32)
+        self._counts: dict[int, int] = {}
+        self._texts: dict[str, pl.Series] = {}
+        self._values: dict[str, pl.Series] = {}
+        # Each column's faults, and those of the columns that it is computed from, with the column at fault.
+        self._faults: dict[str, dict[int, tuple[str, str | None, str]]] = {}
+
+    def add(self, document: int, texts: Texts) -> None:
+        self._counts[document] = texts.count
+        self._lines.extend(texts.lines)
+        for name, values in self._read.items():
+            values.extend(texts.columns[name])
+
+    def rows(self, documents: Sequence[Document], given: pl.DataFrame | None = None) -> Rows:
+        """`given` holds columns that another reader has typed."""
+        counts = pl.DataFrame(
+            {DOCUMENT: self._counts.keys(), "n": self._counts.values()}, dict.fromkeys((DOCUMENT, "n"), pl.UInt32)
+        )
+        owners = counts.select(pl.col(DOCUMENT).repeat_by("n").explode(empty_as_null=False)).to_series()
+        self._values = given.to_dict() if given is not None else {}
+        for name, column in sorted(self._layout.columns.items(), key=lambda item: bool(item[1].sql)):
+            self._fill(name, column, len(owners))
+        stored = {name: self._values[name] for name in self._mapping.stored_columns}
+        frame = pl.DataFrame(stored | {DOCUMENT: owners, LINE: self._lines.series()})
+        rows = Rows(frame)
+        wanted = self._where(len(owners))
+        faults = self._first_faults(wanted)
+        if wanted is not None:
+            rows.frame = frame.filter(wanted)
+            emptied = {index for index, count in self._counts.items() if count} - set(owners.filter(wanted).unique())
+            rows.notes = {index: [f"{documents[index].source}: where leaves no rows."] for index in emptied}
+        if faults:
+            self._set_aside(rows, frame, faults, documents)
+            good = ~pl.int_range(pl.len()).is_in(list(faults)) & ~pl.col(DOCUMENT).is_in(list(rows.errors))
+            rows.frame = frame.filter(good if wanted is None else good & wanted)
+        return rows
+
+    def _fill(self, name: str, column: Column, count: int) -> None:
+        inherited = {}
+        if column.sql:
+            texts, is_text, inherited = self._computed(name, column.sql, column.type, count)
+            column = column if is_text else column.model_copy(update=_AS_SQL_WRITES)
+        else:
+            texts = self._read.pop(name).series() if name in self._read else pl.Series([str(column.default)])
+        values, faults = convert(texts, column, self._zone)
+        if len(texts) != count:  # a constant
+            texts, values = texts.new_from_index(0, count), values.new_from_index(0, count)
+            faults = dict.fromkeys(range(count), faults[0]) if faults else {}
+        self._texts[name], self._values[name] = texts, values
+        self._faults[name] = _of(name, faults) | inherited
+
+    def _computed(
+        self, name: str, expression: str, wanted: ColumnType, count: int
+    ) -> tuple[pl.Series, bool, dict[int, tuple[str, str | None, str]]]:
+        from feed_assets.mapping import sql
+
+        key = name if expression is self._layout.where else f"columns.{name}.sql"
+        texts, is_text, failed = sql.evaluate(expression, self._values, count, wanted, key)
+        faults = _of(name, failed)
+        for used in sql.mentioned(expression, self._faults):
+            faults |= self._faults[used]
+        return texts, is_text, faults
+
+    def _where(self, count: int) -> pl.Series | None:
+        """The rows to keep. One whose bad value `where` reads is kept, to be reported."""
+        if not self._layout.where:
+            return None
+        texts, _, faults = self._computed("where", self._layout.where, ColumnType("boolean"), count)
+        self._faults["__where"] = faults
+        return (
+            (texts == "true").fill_null(False).scatter(list(faults), True)
+            if faults
+            else (texts == "true").fill_null(False)
+        )
+
+    def _first_faults(self, wanted: pl.Series | None) -> dict[int, tuple[str, str | None, str]]:
+        """One fault for each bad row: the date's if it has one, since that spoils the whole document."""
+        date = self._mapping.date
+        absent = {}
+        for name, column in self._layout.columns.items():
+            if column.required or name == date:
+                values = self._values[name]
+                rows = (values.list.len() == 0 if column.type.is_list else values.is_null()).arg_true()
+                absent[name] = _of(name, dict.fromkeys(rows, (None, "is required, but absent.")))
+        faults = {}
+        for found in (*reversed(absent.values()), *reversed(self._faults.values())):
+            faults |= found
+        if date in absent:
+            faults |= absent[date] | self._faults[date]
+        kept = wanted.gather(list(faults)) if wanted is not None and faults else [True] * len(faults)
+        return dict(sorted(item for item, keep in zip(faults.items(), kept, strict=True) if keep))
+
+    def _set_aside(
+        self,
+        rows: Rows,
+        frame: pl.DataFrame,
+        faults: dict[int, tuple[str, str | None, str]],
+        documents: Sequence[Document],
+    ) -> None:
+        at, date = list(faults), self._mapping.date
+        texts = {
+            name: list(map(readable, (s.list.join(SEPARATOR) if s.dtype == pl.List else s).gather(at)))
+            for name, s in self._texts.items()
+        }
+        for index, (row, fault) in enumerate(zip(frame[at].iter_rows(named=True), faults.values(), strict=True)):
+            cells = {name: column[index] for name, column in texts.items()}
+            bad = BadRow(row[DOCUMENT], row[LINE], row[date] if date else None, *fault, cells)
+            if date and bad.day is None:
+                rows.errors.setdefault(bad.document, redact(bad.message(documents[bad.document].source)))
+            rows.bad_rows.append(bad)
+        rows.bad_rows = [bad for bad in rows.bad_rows if bad.document not in rows.errors]
+
+
+def _of(column: str, faults: Faults) -> dict[int, tuple[str, str | None, str]]:
+    return {row: (column, *fault) for row, fault in faults.items()}

@@ -1,0 +1,119 @@
+"""Read a CSV or workbook layout."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from feed_assets.config.fields import did_you_mean
+from feed_assets.config.mapping import FileType, Layout
+from feed_assets.mapping.document import Document, shown
+from feed_assets.mapping.texts import Texts
+
+Line = tuple[int, Sequence[str]]  # a line's number, and its cells
+
+
+def file_type(document: Document) -> FileType:
+    with document.open() as file:
+        head = file.read(512)
+    if head.startswith((b"\xd0\xcf\x11\xe0", b"PK\x03\x04")):
+        return "workbook"
+    return "xml" if head.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n")[:1] in (b"<", b"") else "csv"
+
+
+def read_table(document: Document, layout: Layout, kind: FileType) -> Texts:
+    with document.open() as file:
+        content = file.read()
+    lines = (_workbook if kind == "workbook" else _csv)(document, layout, content)
+    start = _header_index(lines, layout)
+    if start is None:
+        raise document.error(f"it fits no layout: it is not XML, and no row starts with {layout.header!r}.")
+    (header_line, header), body = lines[start], lines[start + 1 :]
+    width = max(at for at, heading in enumerate(header, 1) if heading.strip())
+    for line, cells in body:
+        if "".join(cells[width:]).strip():
+            raise document.error("this row has more cells than the header.", line)
+    if kind == "csv" and body and len(body[-1][1]) < width and not content.rstrip(b"\0").endswith((b"\n", b"\r")):
+        raise document.error("it is cut off.", body[-1][0])
+
+    if layout.unpivot:
+        filled = [
+            (line, cells, at) for line, cells in body for at in range(1, min(width, len(cells))) if cells[at].strip()
+        ]
+        numbers = [line for line, _, _ in filled]
+        labels = [("_column_", header), *((cells[0], cells) for _, cells in lines[: start + 1])]
+    else:
+        numbers = [line for line, _ in body]
+        labels = [(heading, ()) for heading in header]
+    if not numbers:
+        raise document.error("it has no rows below its header.", header_line)
+
+    def texts(name: str, wanted: str) -> list[str | None]:
+        if layout.unpivot and wanted in ("_value_", "_row_"):
+            return [cells[at if wanted == "_value_" else 0] for _, cells, at in filled]
+        found = [at for at, (label, _) in enumerate(labels) if _same(label, wanted)]
+        if len(found) != 1:
+            hint = did_you_mean(wanted, (label for label, _ in labels)) if not found else ""
+            raise document.error(f"column {name}: {len(found)} headings are {wanted!r}.{hint}", header_line)
+        if layout.unpivot:
+            above = [*labels[found[0]][1], *[""] * width]
+            return [above[at] for _, _, at in filled]
+        return [cells[found[0]] if found[0] < len(cells) else None for _, cells in body]
+
+    columns = {name: texts(name, column.cell) for name, column in layout.columns.items() if column.cell}
+    return Texts(len(numbers), numbers, dict(columns))
+
+
+def _same(cell: str, wanted: str) -> bool:
+    return cell.casefold().split() == wanted.casefold().split()
+
+
+def _header_index(lines: Sequence[Line], layout: Layout) -> int | None:
+    found = (at for at, (_, cells) in enumerate(lines) if not layout.header or _same(cells[0], layout.header))
+    return next(found, None)
+
+
+def _filled(lines: Iterator[Line]) -> list[Line]:
+    return [(line, cells) for line, cells in lines if "".join(cells).strip()]
+
+
+def _csv(document: Document, layout: Layout, content: bytes) -> list[Line]:
+    try:
+        text = content.decode(layout.encoding).removeprefix("\ufeff")
+    except UnicodeError:
+        raise document.error(
+            f"it is neither XML nor {layout.encoding} text. Save it as that, or set the layout's encoding."
+        ) from None
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=layout.delimiter, strict=True)
+    try:
+        lines = _filled((reader.line_num, cells) for cells in reader)
+    except csv.Error as error:
+        raise document.error(f"it is cut off, or is not CSV: {error}.", reader.line_num) from None
+    if lines and all(len(cells) == 1 for _, cells in lines[:2]) and _header_index(lines, layout) is None:
+        start = shown(text.lstrip(), 40)
+        raise document.error(f"it is neither XML nor CSV with {layout.delimiter!r} between cells: it starts {start}.")
+    return lines
+
+
+def _workbook(document: Document, layout: Layout, content: bytes) -> list[Line]:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(content)
+        texts, numbers = (
+            book.load_sheet(layout.sheet or 0, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+            for dtype in ("string", "float")
+        )
+    except fastexcel.FastExcelError as error:
+        raise document.error(f"it cannot be read as a workbook: {shown(str(error).splitlines()[0])}.") from None
+    columns = map(_with_digits, texts, numbers)
+    return _filled(enumerate(zip(*columns, strict=True), 1))
+
+
+def _with_digits(texts: pl.Series, numbers: pl.Series) -> list[str]:
+    """fastexcel's text stops at nine decimals. A spreadsheet keeps, and shows, fifteen digits."""
+    cells: list[str] = texts.fill_null("").to_list()
+    for at in (texts.cast(pl.Float64, strict=False) != numbers).arg_true():
+        cells[at] = f"{numbers[at]:.15g}"
+    return cells

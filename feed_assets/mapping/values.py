@@ -1,0 +1,198 @@
+"""Turn a column's texts into values of its type, exactly, or say why not."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, date, datetime, tzinfo
+from decimal import ROUND_HALF_UP, Context, Decimal, DecimalException
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import polars as pl
+
+from feed_assets.config import Column
+from feed_assets.config.columns import NUMBERS
+from feed_assets.mapping.texts import SEPARATOR
+
+Faults = dict[int, tuple[str | None, str]]  # by row: the text at fault, and why
+
+_BOOLEANS = dict.fromkeys(("true", "1", "yes", "y", "t"), True) | dict.fromkeys(("false", "0", "no", "n", "f"), False)
+_BITS = {"integer": 31, "bigint": 63}
+_SAFE_DIGITS = {"integer": 9, "bigint": 18, "double": 300}
+_WIDE = Context(prec=80, rounding=ROUND_HALF_UP)
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_RFC_822 = re.compile(r"(?:[a-z]+,?\s*)?(\d\d?\s+[a-z]{3,9}\s+(?:\d\d){1,2})(\s+\d\d?:\d\d(?::\d\d)?)?(\s+\S+)?", re.I)
+
+
+def convert(texts: pl.Series, column: Column, zone: tzinfo) -> tuple[pl.Series, Faults]:
+    """The values, null where there is a fault."""
+    if column.type.is_list:
+        return _lists(texts, column, zone)
+    texts = _cleaned(texts, column)
+    values = _plain(texts, column)
+    if values.null_count() == texts.null_count():
+        return values, {}
+    # Whatever is not plainly spelled is read in Python, once for each distinct text.
+    is_odd = values.is_null() & texts.is_not_null()
+    read, good, reasons = _reader(column, zone), {}, {}
+    for text in texts.filter(is_odd).unique().to_list():
+        try:
+            if SEPARATOR in text:
+                raise ValueError("are several matches. Pick one by its index, or make the type a list.")
+            good[text] = read(text)
+        except ValueError as error:
+            reasons[text] = str(error)
+    if good:
+        known = pl.Series(list(good.values()), dtype=values.dtype)
+        values = values.fill_null(texts.replace_strict(pl.Series(list(good)), known, default=None))
+    at_fault = texts.is_in(list(reasons)).arg_true() if reasons else pl.Series(dtype=pl.UInt32)
+    faults = zip(at_fault, texts.gather(at_fault), strict=True)
+    return values, {row: (readable(text), reasons[text]) for row, text in faults}
+
+
+def readable(text: str | None) -> str | None:
+    return text and text.replace(SEPARATOR, " | ")
+
+
+def _lists(texts: pl.Series, column: Column, zone: tzinfo) -> tuple[pl.Series, Faults]:
+    if column.default is not None:
+        texts = texts.fill_null(str(column.default))
+    lists = texts if texts.dtype == pl.List else texts.str.split(SEPARATOR)
+    items = lists.to_frame("item").with_row_index("row").explode("item", empty_as_null=False, keep_nulls=False)
+    item = column.model_copy(update={"type": replace(column.type, is_list=False)})
+    values, faults = convert(items["item"], item, zone)
+    grouped = items.with_columns(item=values).group_by("row").agg("item")
+    rows = pl.DataFrame({"row": pl.int_range(len(texts), dtype=pl.UInt32, eager=True)})
+    joined = rows.join(grouped, on="row", how="left", maintain_order="left")
+    return joined["item"].fill_null([]), {items["row"][at]: fault for at, fault in reversed(faults.items())}
+
+
+def _cleaned(texts: pl.Series, column: Column) -> pl.Series:
+    text = pl.first().str.strip_chars()
+    if column.default is not None:
+        text = pl.when(text != "").then(text).otherwise(pl.lit(str(column.default)))
+    if column.replace:
+        text = text.replace(column.replace)
+    cleaned = texts.to_frame().select(text).to_series()
+    absent = cleaned.is_in(["", *column.null_values]) if column.null_values else cleaned == ""
+    return cleaned.set(absent, None) if absent.any() else cleaned
+
+
+def _plain(texts: pl.Series, column: Column) -> pl.Series:
+    """The values of the texts that Polars is sure to read exactly, and null for the rest."""
+    kind, size, scale = column.type.kind, column.type.size, column.type.scale or 0
+    if kind in ("varchar", "xml"):
+        is_odd = texts.str.contains(SEPARATOR, literal=True)
+        if size:
+            is_odd |= texts.str.len_bytes() > size
+        return texts.set(is_odd, None) if is_odd.any() else texts
+    if kind not in NUMBERS:
+        return pl.Series(dtype=column.type.polars()).extend_constant(None, len(texts))
+    mark = column.decimal_mark
+    digits = size - scale if size else _SAFE_DIGITS[kind]
+    whole = f"[0-9]{{1,{digits}}}" if digits else "0"
+    fraction = "+" if kind == "double" else f"{{1,{scale}}}" if scale else ""
+    is_odd = ~texts.str.contains(f"^-?{whole}(\\x{{{ord(mark):x}}}[0-9]{fraction})?$" if fraction else f"^-?{whole}$")
+    plain = texts.set(is_odd, None) if is_odd.any() else texts
+    return (plain if mark == "." else plain.str.replace(mark, ".", literal=True)).cast(column.type.polars())
+
+
+def _reader(column: Column, zone: tzinfo) -> Callable[[str], Any]:
+    """A function that reads one text, or raises ValueError with the rest of a sentence about it."""
+    match column.type.kind:
+        case "date":
+            return lambda text: _day(text, column)
+        case "timestamp":
+            return lambda text: _timestamp(text, column, zone)
+        case "boolean":
+            return _boolean
+        case "varchar":
+            return lambda text: _varchar(text, column)
+    return lambda text: _number(text, column)
+
+
+def _varchar(text: str, column: Column) -> str:
+    if len(text) > (column.type.size or 0) and not column.round:
+        raise ValueError(f"has {len(text)} characters, too many for {column.type}. Widen it, or say round: true.")
+    return text[: column.type.size]
+
+
+def _boolean(text: str) -> bool:
+    if text.lower() not in _BOOLEANS:
+        raise ValueError("is not true or false.")
+    return _BOOLEANS[text.lower()]
+
+
+def _number(text: str, column: Column) -> Decimal | int | float:
+    kind, mark = column.type.kind, column.decimal_mark
+    if kind == "double" and text.lower().lstrip("+-") in ("inf", "infinity", "nan"):
+        return float(text)
+    if group := column.group_mark:
+        marks = r"\s" if group.isspace() else re.escape(group)
+        # Only a mark in its right place is dropped, so that 1,5 is never fifteen.
+        if whole := re.match(rf"[+-]?[1-9]\d{{0,2}}({marks}\d{{2,3}})*{marks}\d{{3}}(?!\d)", text):
+            text = re.sub(marks, "", whole[0]) + text[whole.end() :]
+    if (mark != "." and "." in text) or not _NUMBER.fullmatch(text := text.replace(mark, ".")):
+        fix = (
+            "Check decimal_mark and group_mark"
+            if re.fullmatch(r"[\d\s.,'+-]*\d", text)
+            else "If it means no value, add it to null_values"
+        )
+        raise ValueError(f"is not a number. {fix}.")
+    too_large = ValueError(f"is too large for {column.type}.")
+    if kind == "double":
+        if math.isinf(float(text)):
+            raise too_large
+        return float(text)
+    scale = column.type.scale or 0
+    try:
+        exact = Decimal(text)
+        fitted = exact.quantize(Decimal(1).scaleb(-scale), context=_WIDE)
+    except DecimalException:
+        raise too_large from None
+    if fitted != exact and not column.round:
+        raise ValueError(f"has more decimals than {column.type} holds. Widen it, or say round: true.")
+    if kind in _BITS and -(2 ** _BITS[kind]) <= fitted < 2 ** _BITS[kind]:
+        return int(fitted)
+    if column.type.size and fitted.copy_abs() < 10 ** (column.type.size - scale):
+        return fitted
+    raise too_large
+
+
+def _day(text: str, column: Column) -> date:
+    """The day as written, whatever its offset from UTC."""
+    return _moment(text, column)[0].date()
+
+
+def _timestamp(text: str, column: Column, zone: tzinfo) -> datetime:
+    moment, unknown_zone = _moment(text, column)
+    if unknown_zone:
+        raise ValueError(f"has the time zone {unknown_zone}, which is ambiguous. Give its format and timezone.")
+    try:
+        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
+    except OverflowError:
+        raise ValueError("is out of range.") from None
+
+
+def _moment(text: str, column: Column) -> tuple[datetime, str]:
+    """The time as written, and any name of a zone that could not be applied to it."""
+    for pattern in column.format:
+        try:
+            moment = datetime.strptime(text, pattern)  # noqa: DTZ007
+        except ValueError:
+            continue
+        return moment.replace(tzinfo=UTC) if re.search(r"\b(UTC|GMT)$", text) else moment, ""
+    if column.format:
+        raise ValueError(f"is not a date in the format {' or '.join(column.format)}.")
+    try:
+        if not (found := _RFC_822.fullmatch(text)):
+            # Python would take the offset of XML Schema's 2026-01-02+11:00 for a time of day.
+            return datetime.fromisoformat(re.sub(r"^(.{10})(?=Z|[+-]\d\d:)", r"\1T00:00", text.upper())), ""
+        zone = (found[3] or "").strip()
+        moment = parsedate_to_datetime(f"{found[1]} {found[2] or '00:00'} {zone.replace(':', '')}")
+    except ValueError:
+        raise ValueError("is not an ISO 8601 or RFC 822 date. Give the column a format.") from None
+    if zone == "-0000":
+        return moment.replace(tzinfo=UTC), ""
+    return moment, "" if moment.tzinfo else zone
