@@ -38,10 +38,7 @@ def column_of(name: str, kind: pa.DataType, duckdb_type: Any = None) -> Column:
 
 
 def columns_of(fields: "Iterable[pa.Field]", duckdb_types: list[Any] | None = None) -> list[Column]:
-    return [
-        column_of(field.name, field.type, duckdb_types and duckdb_types[at])
-        for at, field in enumerate(fields)
-    ]
+    return [column_of(field.name, field.type, duckdb_types and duckdb_types[at]) for at, field in enumerate(fields)]
 
 
 def read(data: Any) -> "tuple[Iterable[pa.RecordBatch], list[Column]]":

@@ -19,11 +19,12 @@ def range_query(sql: str, dialect: str, first: date, last: date) -> str | None:
     The user's text is edited, not written again from its parse, which could change what it means.
     """
     try:
-        tree, tokens = sqlglot.parse_one(sql, dialect), sqlglot.tokenize(sql, dialect)
+        tree, tokens = sqlglot.parse(sql, dialect)[0], sqlglot.tokenize(sql, dialect)
     except (sqlglot.errors.SqlglotError, RecursionError):
         return None
-    clauses = {name for name, value in tree.args.items() if value}
-    if not isinstance(tree, exp.Select) or not clauses <= _ROW_BY_ROW or "where" not in clauses:
+    if not isinstance(tree, exp.Select) or not tree.args.get("where"):
+        return None
+    if any(part and name not in _ROW_BY_ROW for name, part in tree.args.items()):
         return None
     own = [node for part in [*tree.selects, *filter(None, [tree.args.get("order")])] for node in part.walk()]
     if any(isinstance(node, _SEVERAL_ROWS) and node.parent_select is tree for node in own):
@@ -60,11 +61,7 @@ def range_query(sql: str, dialect: str, first: date, last: date) -> str | None:
 def _day_column(tree: exp.Select) -> exp.Column | None:
     condition = tree.args["where"].this.unnest()
     for term in condition.flatten() if isinstance(condition, exp.And) else [condition]:
-        if (
-            isinstance(term, exp.EQ)
-            and isinstance(term.this, exp.Column)
-            and term.right.name.lstrip("$") == "date"
-        ):
+        if isinstance(term, exp.EQ) and isinstance(term.this, exp.Column) and term.right.name.lstrip("$") == "date":
             return None if isinstance(term.right, exp.Column | exp.Literal) else term.this
     return None
 

@@ -37,9 +37,7 @@ class Exporter:
                 raise ConfigError("It needs a date, and none is loaded or given. Pass --date.")
             return self._write(session, self._plan(session), day)
 
-    def write_days(
-        self, session: Session, days: Sequence[date]
-    ) -> Iterator[tuple[date, Written | FeedAssetsError]]:
+    def write_days(self, session: Session, days: Sequence[date]) -> Iterator[tuple[date, Written | FeedAssetsError]]:
         """Each day's outcome, in the order given. One bad day does not hold up the others."""
         plan, done = None, {}
         # Whatever fails here fails again below, for the days at fault and with the right row numbers.
@@ -52,9 +50,7 @@ class Exporter:
             try:
                 with self._naming(day):
                     outcome = (
-                        done[day].result()
-                        if day in done
-                        else self._write(session, plan or self._plan(session), day)
+                        done[day].result() if day in done else self._write(session, plan or self._plan(session), day)
                     )
             except FeedAssetsError as error:
                 outcome = error
@@ -104,9 +100,7 @@ class Exporter:
             layout = Layout(plan.shape(pa.schema(fields)), self.export)
             for day, rows in _rows_by_day(reader, layout, plan.decoded):
                 if day in days:
-                    done[day] = threads.submit(
-                        self._writer.write_rows, layout, rows, self.export.file_for(day)
-                    )
+                    done[day] = threads.submit(self._writer.write_rows, layout, rows, self.export.file_for(day))
                     waiting.append(done[day])
                 if len(waiting) > 8 * _FILES_AT_ONCE:
                     waiting.popleft().exception()
@@ -132,9 +126,7 @@ def _rows_by_day(
             if len(held) > BATCH_ROWS:
                 return
             batch = pa.concat_batches([held, batch])
-        last_day = pc.index(
-            batch.columns[-2], batch.columns[-2][-1]
-        ).as_py()  # it may go on in the next batch
+        last_day = pc.index(batch.columns[-2], batch.columns[-2][-1]).as_py()  # it may go on in the next batch
         held = batch[last_day:]
         yield from _whole_days(batch[:last_day], layout, decoded)
     if held is not None:

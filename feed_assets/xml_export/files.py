@@ -3,14 +3,14 @@
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from itertools import chain, count, takewhile
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-from feed_assets.errors import FeedAssetsError
-from feed_assets.storage import locate, replacing
+from feed_assets.config import expand
+from feed_assets.storage import explained, locate, masked, replacing
 
 _BLOCK = 1 << 20
 
@@ -20,22 +20,18 @@ def publish(chunks: Iterable[bytes], address: str, folder: Path) -> tuple[bool, 
     return _replace(_packed(chunks, address), address, folder)
 
 
-def publish_parts(
-    parts: Iterable[Iterable[bytes]], address: str, folder: Path
-) -> tuple[list[str], bool, int]:
+def publish_parts(parts: Iterable[Iterable[bytes]], address: str, folder: Path) -> tuple[list[str], bool, int]:
     """The parts' addresses, whether any changed, and their size. None is written until all are good."""
-    with _naming(address), SpooledTemporaryFile(_BLOCK) as spool:
+    with explained(address), SpooledTemporaryFile(_BLOCK) as spool:
         sizes = [sum(map(spool.write, _packed(chunks, address))) for chunks in parts]
         names = [_part(address, number + 1) for number in range(len(sizes))]
         spool.seek(0)
-        changes = [
-            _replace(_read(spool, size), name, folder)[0] for name, size in zip(names, sizes, strict=True)
-        ]
+        changes = [_replace(_read(spool, size), name, folder)[0] for name, size in zip(names, sizes, strict=True)]
         later = (locate(_part(address, number), folder) for number in count(len(sizes) + 1))
         stale = list(takewhile(lambda place: place[0].exists(place[1]), later))
         for fs, path in reversed(stale):  # last first, so that a kill leaves no gap to hide the rest
             fs.rm_file(path)
-    return names, any(changes) or bool(stale), sum(sizes)
+    return list(map(masked, names)), any(changes) or bool(stale), sum(sizes)
 
 
 def _part(address: str, number: int) -> str:
@@ -43,7 +39,7 @@ def _part(address: str, number: int) -> str:
 
 
 def _packed(chunks: Iterable[bytes], address: str) -> Iterator[bytes]:
-    if address.lower().endswith(".gz"):
+    if expand(address).lower().endswith(".gz"):
         gzip = zlib.compressobj(wbits=31)  # its header holds no time, so the same rows give the same bytes
         yield from map(gzip.compress, chunks)
         yield gzip.flush()
@@ -53,7 +49,7 @@ def _packed(chunks: Iterable[bytes], address: str) -> Iterator[bytes]:
 
 def _replace(chunks: Iterator[bytes], address: str, folder: Path) -> tuple[bool, int]:
     fs, path = locate(address, folder)
-    with _naming(address), ExitStack() as writing:
+    with explained(address), ExitStack() as writing:
         with ExitStack() as reading:
             try:
                 old = reading.enter_context(fs.open(path, "rb"))
@@ -87,11 +83,3 @@ def _write(file: IO[bytes], chunks: Iterable[bytes]) -> int:
 def _read(file: IO[bytes], size: int) -> Iterator[bytes]:
     for done in range(0, size, _BLOCK):
         yield file.read(min(_BLOCK, size - done))
-
-
-@contextmanager
-def _naming(address: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FeedAssetsError(f"Cannot write {address}: {error.strerror or error}") from None

@@ -40,9 +40,7 @@ class Renderer:
             inner = self._deeper(margin, parent.children)
             attributes, _ = self._nodes(parent.attributes, columns, "")
             content, _ = self._nodes(parent.children, columns, inner)
-            text = _joined(
-                [f"{margin}<{parent.name}{parent.declarations}", *attributes, ">", *content], count
-            )
+            text = _joined([f"{margin}<{parent.name}{parent.declarations}", *attributes, ">", *content], count)
             markup = any(isinstance(node, Repeat) or _is(node, "xml") for node in walk(parent.children))
             before = pa.concat_arrays([text[:1], text[:-1]])
             new = pc.or_(new, pc.is_valid(text) if markup else pc.not_equal(text, before))
@@ -164,8 +162,7 @@ def _is(node: Node, *kinds: str) -> bool:
 def no_text(nodes: Sequence[Node]) -> bool:
     """Whether white space between these nodes would change no text."""
     return all(
-        no_text(node.children) if isinstance(node, Repeat) else not _is(node, "text", "data", "xml")
-        for node in nodes
+        no_text(node.children) if isinstance(node, Repeat) else not _is(node, "text", "data", "xml") for node in nodes
     )
 
 
@@ -209,7 +206,8 @@ def _around(before: str, text: pa.Array, after: str) -> tuple[Parts, Mask]:
 
 def _joined(parts: Parts, count: int) -> pa.Array:
     pieces: Parts = []
-    for fixed, run in groupby(parts, lambda part: isinstance(part, str)):
+    for fixed, group in groupby(parts, lambda part: isinstance(part, str)):
+        run = list(group)
         pieces += [constant("".join(run))] if fixed else run
     text = pc.binary_join_element_wise(*pieces, constant(""), null_handling="replace")
     return text if isinstance(text, pa.Array) else pa.repeat(text, count)

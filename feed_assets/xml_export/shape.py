@@ -117,9 +117,7 @@ class Shape:
             for step in steps:
                 parent = self._element(parent, step, column)
         elif not column.name and not (column.xml or column.subquery):
-            raise FeedAssetsError(
-                f"Column {place[0] + 1} has no name, which RAW and AUTO need. Add an alias."
-            )
+            raise FeedAssetsError(f"Column {place[0] + 1} has no name, which RAW and AUTO need. Add an alias.")
         else:
             nested = column.xml or column.fields or column.item
             last = ("" if self.options.elements or nested else "@") + _escaped(column.name)
@@ -157,9 +155,7 @@ class Shape:
                 raise _wrong(column, f"{instruction[1]!r} cannot name a processing instruction.")
             parent.children.append(Value("instruction", column, place, instruction[1]))
         else:
-            parent.children.append(
-                Value("xml" if column.xml else _NODE_TESTS.get(step, "text"), column, place)
-            )
+            parent.children.append(Value("xml" if column.xml else _NODE_TESTS.get(step, "text"), column, place))
 
     def _element(self, parent: Element, name: str, column: Column, share: bool = True) -> Element:
         """In PATH mode, neighbouring columns share the elements that their paths have in common."""
@@ -194,9 +190,7 @@ class Shape:
         if not all(map(is_name, name.split(":", 1))):
             raise _wrong(column, f"{name!r} is not an XML name. Give the column an alias that is one.")
         if ":" in name and (prefix := name.partition(":")[0]) not in self._prefixes:
-            raise _wrong(
-                column, f"the prefix {prefix} is not declared in `namespaces` or WITH XMLNAMESPACES."
-            )
+            raise _wrong(column, f"the prefix {prefix} is not declared in `namespaces` or WITH XMLNAMESPACES.")
 
 
 def walk(nodes: Sequence[Node]) -> Iterator[Node]:

@@ -45,7 +45,7 @@ def _parsed(query: str, dialect: str) -> set[str] | None:
     from feed_assets.xml_export.tsql.parsing import parse
 
     try:
-        tree = parse(query)[0] if dialect == "tsql" else sqlglot.parse_one(query, dialect)
+        tree = parse(query)[0] if dialect == "tsql" else sqlglot.parse(query, dialect)[0] or exp.Null()
         scopes = traverse_scope(normalize_identifiers(tree, "duckdb"))
     except (sqlglot.errors.SqlglotError, FeedAssetsError, RecursionError):
         return None

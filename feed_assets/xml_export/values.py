@@ -183,9 +183,7 @@ def fragments(text: pa.Array, options: XmlOptions) -> pa.Array:
             for name in holder.xpath(".//comment() | .//processing-instruction()"):
                 str(name).encode(options.encoding)
             for element in holder.iter("*"):
-                "".join([str(element.tag), *element.keys(), *filter(None, element.nsmap)]).encode(
-                    options.encoding
-                )
+                "".join([str(element.tag), *element.keys(), *filter(None, element.nsmap)]).encode(options.encoding)
         return "".join(parts)
 
     return _each(text, rewritten)

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from feed_assets.config import XmlOptions
 from feed_assets.errors import FeedAssetsError
+from feed_assets.storage import masked
 from feed_assets.xml_export.columns import BATCH_ROWS
 from feed_assets.xml_export.files import publish, publish_parts
 from feed_assets.xml_export.render import DATA_END, DATA_START, Renderer, has_data, no_text
@@ -111,7 +112,7 @@ class Writer:
         return self.publish(self._document(layout, [rows], 0, written), address, written)
 
     def publish(self, chunks: Iterable[bytes], address: str, written: Written) -> Written:
-        written.files = [address]
+        written.files = [masked(address)]
         written.changed, written.size = publish(chunks, address, self.folder)
         return written
 
@@ -127,9 +128,7 @@ class Writer:
                 written.preview += chunk[: 4 * room].decode(errors="ignore")[:room]
             yield chunk if encoding == "UTF-8" else encoder.encode(chunk.decode())
 
-    def _document(
-        self, layout: Layout, texts: Iterable[pa.Array], row: int, written: Written
-    ) -> Iterator[bytes]:
+    def _document(self, layout: Layout, texts: Iterable[pa.Array], row: int, written: Written) -> Iterator[bytes]:
         return self.encoded(self._text(layout, texts, row, written), bool(layout.shape.root), written)
 
     def _text(self, layout: Layout, texts: Iterable[pa.Array], row: int, written: Written) -> Iterator[bytes]:

@@ -1,11 +1,12 @@
 """From T-SQL text to a syntax tree, and the namespaces that it declares."""
 
 import re
+from textwrap import shorten
 from typing import Any, ClassVar
 
 from sqlglot import exp
 from sqlglot.dialects.tsql import TSQL
-from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 from sqlglot.tokens import Token, TokenType
 
 from feed_assets.errors import ConfigError
@@ -18,6 +19,13 @@ class _Parser(TSQL.parser_class):  # type: ignore[name-defined, misc]
     FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
         name: TSQL.parser_class.FUNCTION_PARSERS[name] for name in ("CAST", "CONVERT", "TRY_CAST", "TRY_CONVERT")
     }
+
+    def _parse_primary(self) -> exp.Expr | None:
+        """`(subquery).value(…)` as a call: sqlglot would take the subquery for part of a function's name."""
+        node: exp.Expr | None = super()._parse_primary()
+        if isinstance(node, exp.Subquery) and self._match_text_seq(".", "VALUE"):
+            return exp.Anonymous(this="value", expressions=[node, *self._parse_wrapped_csv(self._parse_string)])
+        return node
 
 
 def refused(what: str, fix: str = "") -> ConfigError:
@@ -39,7 +47,7 @@ def parse(query: str) -> tuple[exp.Expr, dict[str, str]]:
     statements = [tree for tree in statements if not isinstance(tree, exp.Semicolon)]
     for tree in statements:
         if not isinstance(tree, exp.Query):
-            raise refused(tree.sql("tsql", comments=False).split()[0].upper(), "An export is one SELECT.")
+            raise refused(spelling(tree).split()[0].upper(), "An export is one SELECT.")
     if len(statements) != 1:
         raise refused("More than one statement", "An export is one SELECT.")
     return statements[0], namespaces
@@ -63,3 +71,15 @@ def _without_namespaces(tokens: list[Token]) -> tuple[list[Token], dict[str, str
                 raise ConfigError("WITH XMLNAMESPACES takes 'uri' AS prefix or DEFAULT 'uri', each prefix once.")
     rest = tokens[at + 1 :]
     return ([tokens[0], *rest[1:]] if rest[0].token_type == TokenType.COMMA else rest), namespaces
+
+
+def only(node: exp.Expr, *known: str) -> None:
+    """Refuse a node that has any other part than these, so that none is dropped."""
+    for name, part in node.args.items():
+        if part and name not in known:
+            first = part[0] if isinstance(part, list) else part
+            raise refused(spelling(first) if isinstance(first, exp.Expr) else name.replace("_", " ").upper())
+
+
+def spelling(node: exp.Expr) -> str:
+    return shorten(node.sql("tsql", comments=False, unsupported_level=ErrorLevel.IGNORE), 80, placeholder=" …")

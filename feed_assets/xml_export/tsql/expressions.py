@@ -1,0 +1,268 @@
+"""Values and conditions, in the scope of one SELECT."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from feed_assets.config.fields import did_you_mean
+from feed_assets.errors import ConfigError
+from feed_assets.xml_export.tsql import functions
+from feed_assets.xml_export.tsql.parsing import only, refused, spelling
+from feed_assets.xml_export.tsql.typed import (
+    BIGINT,
+    DATE,
+    FLOAT,
+    INT,
+    NULL,
+    TEXT,
+    Engine,
+    Type,
+    Typed,
+    common,
+    constant,
+    quoted,
+)
+
+_ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
+_COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_AGGREGATES = ("COUNT", "COUNT_BIG", "SUM", "AVG", "MIN", "MAX", "STRING_AGG")
+_WHOLE_TEXT = (".", ".[1]", "(.)[1]", "text()[1]", "(text())[1]", "./text()[1]", "(./text())[1]")
+
+
+class Named(NamedTuple):
+    """A column of a table or of a select list."""
+
+    name: str
+    value: Typed
+    table: str | None = None  # as FOR XML AUTO names it
+
+
+@dataclass
+class Scope:
+    """A grouped query becomes two: the inner one groups, and the outer one calculates from its columns."""
+
+    engine: Engine
+    # Translates a subquery as a value, or else as rows: their SQL and columns.
+    scalar: "Callable[[exp.Expr, Scope], Typed]"
+    rows: "Callable[[exp.Expr, Scope], tuple[str, list[Named]]]"
+    outer: "Scope | None" = None
+    alias: str = ""  # of the inner query
+    columns: list[Named] = field(default_factory=list)
+    inner: list[str] = field(default_factory=list)
+    grouped: dict[str, Typed] = field(default_factory=dict)  # from SQL over the tables, to a column of `inner`
+
+    def lifted(self, sql: str) -> str:
+        """Have the inner query calculate this."""
+        self.inner.append(f"{sql} AS g{len(self.inner)}")
+        return f"{self.alias}.g{len(self.inner) - 1}"
+
+    def ungrouped(self) -> "Scope":
+        return replace(self, grouped={})
+
+    def value(self, node: exp.Expr) -> Typed:
+        value = self._value(node)
+        return self.grouped.get(value.sql, value)
+
+    def column(self, node: exp.Column) -> Named:
+        columns = self.of_table(node.table) if node.table else self.columns
+        found = [column for column in columns if column.name.lower() == node.name.lower()]
+        if len(found) > 1:
+            raise ConfigError(f"More than one table has a column {node.name}. Say which, as in t.{node.name}.")
+        if found:
+            return found[0]._replace(value=self.grouped.get(found[0].value.sql, found[0].value))
+        if self.outer and self.outer.knows(node):
+            return self.outer.column(node)._replace(table=None)
+        hint = did_you_mean(node.name, (column.name for column in columns))
+        raise ConfigError(f"There is no column {spelling(node)}.{hint}")
+
+    def knows(self, node: exp.Column) -> bool:
+        columns = self.of_table(node.table) if node.table else self.columns
+        here = any(column.name.lower() == node.name.lower() for column in columns)
+        return here or bool(self.outer and self.outer.knows(node))
+
+    def of_table(self, table: str) -> list[Named]:
+        return [each for each in self.columns if f".{each.table}".lower().endswith(f".{table.lower()}")]
+
+    def _value(self, node: exp.Expr) -> Typed:
+        engine = self.engine
+        match node:
+            case exp.Paren():
+                return self.value(node.this)
+            case exp.Null():
+                return Typed("NULL", NULL)
+            case exp.National() | exp.Literal(is_string=True):
+                return Typed(quoted(node.name), TEXT)
+            case exp.Literal():
+                return _number(node.name)
+            case exp.HexString():
+                return Typed(engine.pick("unhex('{}')", "decode('{}', 'hex')").format(node.name), Type("binary"))
+            case exp.Column():
+                return Typed("$date", DATE) if node.name.lower() == "$date" else self.column(node).value
+            case exp.Neg():
+                value = self.value(node.this)
+                return Typed(f"(- {value})", value.type)
+            case exp.Add() | exp.Sub() | exp.Mul() | exp.Div() | exp.Mod():
+                operator, left, right = _ARITHMETIC[type(node)], self.value(node.left), self.value(node.right)
+                if left.type.kind in ("date", "datetime") and right.type.kind == "int" and operator in "+-":
+                    return functions.date_call(engine, "DATEADD", "day", [Typed(f"({operator} {right})", INT), left])
+                return engine.calculate(operator, left, right)
+            case exp.Case():
+                tests = [
+                    exp.EQ(this=node.this.copy(), expression=when.this.copy()) if node.this else when.this
+                    for when in node.args["ifs"]
+                ]
+                results = [when.args["true"] for when in node.args["ifs"]]
+                return self._choice(tests, [*results, node.args.get("default") or exp.Null()])
+            case exp.Cast() if not isinstance(node, exp.TryCast):
+                return functions.cast(engine, self.value(node.this), node.to)
+            case exp.Convert() if not node.args.get("safe"):
+                style = node.args.get("style")
+                return functions.cast(engine, self.value(node.expression), node.this, style and spelling(style))
+            case exp.CurrentTimestamp():
+                return functions.call(engine, "GETDATE", [])
+            case exp.Subquery():
+                return self.scalar(node.this, self)
+            case exp.Anonymous(name="value", expressions=[subquery, path, to]) if path.name in _WHOLE_TEXT:
+                text = engine.convert(self.value(subquery), TEXT)
+                return functions.cast(engine, text, exp.DataType.build(to.name, dialect="tsql", udt=True))
+            case exp.Window():
+                return self._window(node)
+            case exp.Anonymous() | exp.WithinGroup():
+                return self._call(node)
+            case exp.Parameter():
+                raise refused(f"The variable {spelling(node)}", "The partition's date is $date.")
+        raise refused(spelling(node))
+
+    def _choice(self, tests: list[exp.Expr], results: list[exp.Expr]) -> Typed:
+        values = [self.value(result) for result in results]
+        to = common(*values)
+        *thens, otherwise = (self.engine.convert(value, to) for value in values)
+        whens = (f"WHEN {self.condition(test)} THEN {then}" for test, then in zip(tests, thens, strict=True))
+        return Typed(f"CASE {' '.join(whens)} ELSE {otherwise} END", to)
+
+    def _call(self, node: exp.Expr) -> Typed:
+        name, arguments = node.name.upper(), node.expressions
+        if name in _AGGREGATES or isinstance(node, exp.WithinGroup):
+            return self.ungrouped().aggregate(node, self.lifted)
+        if name == "IIF" and len(arguments) == 3:
+            return self._choice(arguments[:1], arguments[1:])
+        if name in ("DATEADD", "DATEDIFF", "DATEPART", "DATENAME") and arguments:
+            return functions.date_call(self.engine, name, arguments[0].name, list(map(self.value, arguments[1:])))
+        return functions.call(self.engine, name, list(map(self.value, arguments)))
+
+    def aggregate(self, node: exp.Expr, placed: Callable[[str], str]) -> Typed:
+        """`placed` puts an aggregate's SQL where it is calculated: in the inner query, or over a window."""
+        engine, order = self.engine, ""
+        if isinstance(node, exp.WithinGroup):
+            node, order = node.this, self.order(node.expression)
+        name, arguments = node.name.upper(), list(node.expressions)
+        distinct = "DISTINCT " if arguments and isinstance(arguments[0], exp.Distinct) else ""
+        if distinct:
+            arguments[0] = arguments[0].expressions[0]
+        values = [Typed("*", INT) if isinstance(each, exp.Star) else self.value(each) for each in arguments]
+        match name, values, values and values[0].type.kind:
+            case "COUNT" | "COUNT_BIG", [value], _:
+                return Typed(placed(f"count({distinct}{engine.key(value)})"), INT if name == "COUNT" else BIGINT)
+            case "MIN" | "MAX", [value], "text":
+                ranked = f"[{engine.key(value)}, {value}]"
+                least = placed(f"{name}(CASE WHEN {value} IS NOT NULL THEN ARRAY{ranked} END)")
+                return Typed(f"({least})[2]", TEXT)
+            case "MIN" | "MAX", [value], _:
+                return Typed(placed(f"{name}({value})"), value.type)
+            case "SUM" | "AVG", [value], "int" | "decimal" | "float" as kind:
+                to = {"int": INT if value.type.size <= INT.size else BIGINT, "float": FLOAT}.get(kind)
+                to = to or Type("decimal", 38, value.type.scale)
+                total = placed(f"sum({distinct}{value})")
+                total_value = Typed(f"CAST({total} AS BIGINT)" if kind == "int" else total, to)
+                if name == "SUM":
+                    return total_value
+                count = Typed(f"nullif({placed(f'count({distinct}{value})')}, 0)", INT)
+                if kind == "decimal":
+                    return engine.quotient(total_value, count, Type("decimal", 38, max(to.scale, 6)))
+                return engine.calculate("/", total_value, count)
+            case "STRING_AGG", [value, separator], _:
+                return Typed(placed(f"string_agg({engine.convert(value, TEXT)}, {separator}{order})"), TEXT)
+        raise refused(f"{name}({', '.join(str(value.type) for value in values)})")
+
+    def _window(self, node: exp.Window) -> Typed:
+        only(node, "this", "partition_by", "order", "spec", "over")
+        keys = ", ".join(self.engine.key(self.value(key)) for key in node.args.get("partition_by") or ())
+        frame = node.args["spec"].sql() if node.args.get("spec") else ""
+        over = f"OVER ({keys and 'PARTITION BY '}{keys}{self.order(node.args.get('order'))} {frame})"
+        name = node.this.name.upper()
+        if name in _AGGREGATES:
+            return self.aggregate(node.this, lambda sql: f"{sql} {over}")
+        values = list(map(self.value, node.this.expressions))
+        if name in ("ROW_NUMBER", "RANK", "DENSE_RANK", "NTILE"):
+            to = BIGINT
+        elif name in ("LAG", "LEAD", "FIRST_VALUE", "LAST_VALUE") and values:
+            to = values[0].type
+            values[2:] = [self.engine.convert(default, to) for default in values[2:]]
+        else:
+            raise refused(f"{spelling(node.this)} OVER")
+        return Typed(f"{name}({', '.join(map(str, values))}) {over}", to)
+
+    def order(self, node: exp.Expr | None) -> str:
+        keys = [(self.value(key.this), key.args.get("desc")) for key in node.expressions] if node else []
+        return self.engine.order(keys)
+
+    def condition(self, node: exp.Expr) -> str:
+        match node:
+            case exp.Paren():
+                return f"({self.condition(node.this)})"
+            case exp.And() | exp.Or():
+                return f" {node.key.upper()} ".join(map(self.condition, node.flatten(unnest=False)))
+            case exp.Not():
+                return f"NOT ({self.condition(node.this)})"
+            case exp.Is(expression=exp.Null()):
+                return f"{self.value(node.this)} IS {'NOT ' * bool(node.args.get('negate'))}NULL"
+            case exp.Between():
+                return "{} BETWEEN {} AND {}".format(*self._compared(node.this, node.args["low"], node.args["high"]))
+            case exp.In() if node.args.get("query"):
+                source, columns = self.rows(node.args["query"].this, self)
+                value, other = self.engine.comparable(self.value(node.this), columns[0].value)
+                return f"{value} IN (SELECT {other} FROM {source})"
+            case exp.In():
+                value, *others = self._compared(node.this, *node.expressions)
+                return f"{value} IN ({', '.join(others)})"
+            case exp.Exists():
+                return f"EXISTS (SELECT 1 FROM {self.rows(node.this, self)[0]})"
+            case exp.Like():
+                return self._like(node, "")
+            case exp.Escape(this=exp.Like()):
+                return self._like(node.this, node.expression.name)
+            case exp.Binary() if type(node) in _COMPARISONS:
+                return f" {_COMPARISONS[type(node)]} ".join(self._compared(node.left, node.right))
+        raise refused(spelling(node))
+
+    def _compared(self, *nodes: exp.Expr) -> list[str]:
+        return self.engine.comparable(*map(self.value, nodes))
+
+    def _like(self, node: exp.Expr, escape: str) -> str:
+        text, pattern = (self.engine.convert(self.value(side), TEXT) for side in (node.this, node.expression))
+        negation, written = "NOT " * bool(node.args.get("negate")), constant(pattern)
+        if written is None and "[" in pattern.sql:
+            raise refused("LIKE with […] in a calculated pattern")
+        if written is None:
+            return f"{text} {negation}ILIKE {pattern} ESCAPE {quoted(escape)}"
+        regex = ""
+        for part in re.findall(rf"(?s){f'{re.escape(escape)}.|' * bool(escape)}\[[^\]]+\]|.", written):
+            if part[0] == "[" and part[1:]:
+                regex += "[" + re.sub(r"[\\\[]", r"\\\g<0>", part[1:])
+            else:
+                regex += {"%": ".*", "_": "."}.get(part) or re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", part[-1])
+        test = self.engine.pick("regexp_matches({}, {}, 'is')", "({} ~* {})")
+        return negation + test.format(text, quoted(f"^{regex} *$"))
+
+
+def _number(digits: str) -> Typed:
+    if "e" in digits.lower():
+        return Typed(f"CAST('{digits}' AS DOUBLE PRECISION)", FLOAT)
+    whole, point, fraction = digits.partition(".")
+    size = max(len(whole.lstrip("0")) + len(fraction), 1)
+    if not point and int(digits) < 2**31:
+        return Typed(digits, Type("int", size))
+    return Typed(f"CAST('{digits}' AS DECIMAL({size},{len(fraction)}))", Type("decimal", size, len(fraction)))
