@@ -20,6 +20,7 @@ siječnja veljače ožujka travnja svibnja lipnja srpnja kolovoza rujna listopad
 січня лютого березня квітня травня червня липня серпня вересня жовтня листопада грудня
 يناير فبراير مارس أبريل/ابريل مايو يونيو يوليو أغسطس/اغسطس سبتمبر أكتوبر/اكتوبر نوفمبر ديسمبر
 """
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 # RFC 822 settles the American names. IST (India, Ireland or Israel) and its like are left out.
 _HOURS_EAST = {
@@ -32,7 +33,7 @@ _HOURS_EAST = {
     -4: "edt",
     -3: "brt art adt",
     -2: "brst",
-    0: "z ut utc gmt wet",
+    0: "z ut utc gmt wet etc/utc etc/gmt 0000",
     1: "cet mez met bst west wat",
     2: "cest mesz mest eet sast cat",
     3: "eest msk eat trt",

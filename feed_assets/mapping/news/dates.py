@@ -8,7 +8,7 @@ from functools import cache
 
 import polars as pl
 
-from feed_assets.mapping.news.date_words import MONTHS, ZONES
+from feed_assets.mapping.news.date_words import MONTHS, WEEKDAYS, ZONES
 
 _TIME = re.compile(
     r"(?<![\d:+-])(?P<hour>\d\d?)[:h](?P<minute>\d\d)(?::(?P<second>\d\d?)(?P<fraction>[.,]\d+)?)?"
@@ -17,9 +17,7 @@ _TIME = re.compile(
 _OFFSET = re.compile(r"(?:gmt|utc?)? ?([+-])(\d\d?):?([0-5]\d)?(?: ?\(.*\)| [a-z]+)?")
 _YEAR_FIRST = re.compile(r"(?<!\d)(\d{4}) ?[-/.年년] ?(\d\d?) ?[-/.月월] ?(\d\d?)(?!\d)")
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4})")
-_DAY_MONTH = re.compile(
-    r"(?<!\d)(\d\d?)(?:st|nd|rd|th|er|º)?\W*(?:de |of )?([^\W\d]+)\W*(?:de )?(\d{4}|\d\d)\b"
-)
+_DAY_MONTH = re.compile(r"(?<!\d)(\d\d?)(?:st|nd|rd|th|er|º)?+\W*(?:de |of )?([^\W\d]+)\W*(?:de )?(\d{4}|\d\d)\b")
 _MONTH_DAY = re.compile(r"([^\W\d]+)\W*(\d\d?)(?:st|nd|rd|th)?\W+(\d{4})")
 _YEAR_AFTER_TIME = re.compile(r"(.* \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")
 
@@ -27,9 +25,7 @@ _YEAR_AFTER_TIME = re.compile(r"(.* \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")
 def moments(texts: pl.Series) -> pl.Series:
     """Each text as a UTC timestamp, or null. Polars reads the two standard spellings, and Python the rest."""
     text = pl.col("text")
-    rfc822 = text.str.extract(r"^\w{3}, (\d\d? \w{3} \d{4} [\d:]{8} (?:[+-]\d{4}|GMT))$").str.replace(
-        "GMT", "Z"
-    )
+    rfc822 = text.str.extract(r"^\w{3}, (\d\d? \w{3} \d{4} [\d:]{8} (?:[+-]\d{4}|GMT))$").str.replace("GMT", "Z")
     rfc3339 = text.str.extract(r"^(\d{4}-\d\d-\d\dT[\d:.]{8,}(?:[+-]\d\d:\d\d|Z))$")
     found = pl.DataFrame({"text": texts}).select(
         pl.coalesce(
@@ -64,7 +60,8 @@ def _moment(text: str) -> datetime:
         text = ctime.expand(r"\1 \3 \2")
     time = _TIME.search(text)
     if not time:
-        return _day(text)
+        zoned = re.fullmatch(r"(.+?)( [+-]\d{4}| ?[+-]\d\d:\d\d)", text)
+        return _day(zoned[1]) - _offset(zoned[2].strip()) if zoned else _day(text)
     hour = int(time["hour"])
     if time["half"] and hour <= 12:
         hour = hour % 12 + (12 if time["half"] == "p" else 0)
@@ -82,8 +79,11 @@ def _day(text: str) -> datetime:
     elif found := _YEAR_LAST.search(text):
         day, month, year = map(int, found.group(1, 3, 4))
         if found[2] != "." and day != month and max(day, month) <= 12:
-            raise ValueError(text)
-        if month > 12:
+            # 03/04 is read only if a weekday beside it fits one of its meanings.
+            readings = datetime(year, month, day, tzinfo=UTC), datetime(year, day, month, tzinfo=UTC)
+            (only,) = (each for each in readings if text.startswith(WEEKDAYS[each.weekday()]))
+            day, month = only.day, only.month
+        elif month > 12:
             day, month = month, day
     elif found := _DAY_MONTH.search(text):
         day, month, year = int(found[1]), _months()[found[2]], int(found[3])

@@ -13,6 +13,7 @@ from feed_assets.mapping.news.xml_feed import xml_items
 
 _LATE_DECLARATION = re.compile(rb"(\s+)(<\?xml [^<>]*\?>)")
 _FIRST_ELEMENT = re.compile(r"<(?:(!doctype html|html|head|body)|rss|feed|rdf:RDF)[\s>]", re.IGNORECASE)
+_STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml", "application/feed+json")
 
 
@@ -41,26 +42,22 @@ def items_of(document: Document) -> tuple[list[Item], list[str]]:
         if (first := _FIRST_ELEMENT.search(text)) and first[1]:
             raise _html_page(text, base) from None
         root = parse_repaired(text, notes)
-    if root.tag.lower().endswith("html"):
-        raise _html_page(content.decode(), base)
+    if str(root.tag).lower().endswith("html"):
+        raise _html_page(content.decode(errors="replace"), base)
     return xml_items(root, base), notes
 
 
 def _decoded(content: bytes, content_type: str | None, notes: list[str]) -> str:
-    """The text of a document, with the commonest fault but one repaired: a wrong or missing encoding."""
+    """The text of a document. A wrong or missing encoding is a fault to repair, like the others."""
     wide = b"\0" in content[:4]
     if not wide and b"\x1b$" not in content:  # UTF-16 and ISO-2022 can pass for UTF-8
         text = content.decode("utf-8-sig", "surrogateescape")
-        valid = text.encode(errors="ignore").decode()
-        if text == valid:
+        valid = content.decode("utf-8-sig", "ignore")
+        if len(text) == len(valid):
             return text
         if len(text) - len(valid) < len(valid) - len(valid.encode("ascii", "ignore")):
-            notes.append("repaired bytes that are not UTF-8, as Windows-1252")
-            return re.sub(
-                "[\udc80-\udcff]",
-                lambda stray: bytes([ord(stray[0]) & 255]).decode("cp1252", "replace"),
-                text,
-            )
+            notes.append("repaired stray bytes in UTF-8, as Windows-1252")
+            return text.translate(_STRAY_BYTES)
     import chardet
 
     sample = content if wide else content.translate(None, bytes(range(27)))  # or it passes for binary
@@ -68,16 +65,15 @@ def _decoded(content: bytes, content_type: str | None, notes: list[str]) -> str:
     found = chardet.detect(sample, encoding_era=web, max_bytes=len(content), prefer_superset=True)
     encoding = found["encoding"] or "utf-8"
     if found["confidence"] < 0.95:  # neither a byte order mark nor a declaration that fits
-        served = re.search(r"(?i)charset=\W?(?!utf|us-ascii|iso-8859-1\b)([\w-]+)", content_type or "")
-        with suppress(LookupError, UnicodeError):
-            if served:
-                return content.decode(served[1])
+        if served := re.search(r"charset=\W?(?!utf)([\w-]+)", (content_type or "").lower()):
+            with suppress(LookupError, ValueError):
+                return content.decode("cp1252" if served[1] == "iso-8859-1" else served[1])
         notes.append(f"repaired a wrong or missing encoding, as {encoding}")
     return content.decode(encoding, "replace")
 
 
 def _html_page(text: str, base: str) -> NotAFeed:
-    page = etree.fromstring(text.encode(), etree.HTMLParser(encoding="utf-8"))
+    page = etree.fromstring(text.encode(errors="replace"), etree.HTMLParser(encoding="utf-8"))
     for link in () if page is None else page.iterfind(".//link[@href][@type]"):
         if link.attrib["type"].lower() in _FEED_TYPES:
             address = resolve(link.attrib["href"], base)

@@ -12,11 +12,11 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # JSON can spell these, but datab
 def json_items(text: str, base: str) -> list[Item]:
     try:
         feed = json.loads(text, strict=False, parse_int=str, parse_float=str)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise NotAFeed(f"is not valid JSON: {error}") from None
     items = feed.get("items")
-    if "jsonfeed.org" not in str(feed.get("version")) or not isinstance(items, list):
-        raise NotAFeed("is JSON, but not a JSON Feed, which has a jsonfeed.org version and a list of items.")
+    if "version" not in feed or not isinstance(items, list):
+        raise NotAFeed("is JSON, but not a JSON Feed, which has a version and a list of items.")
     if not all(isinstance(item, dict) for item in items):
         raise NotAFeed("is not a valid JSON Feed: one of its items is not an object.")
     author = _authors(feed)

@@ -47,19 +47,18 @@ def _read_batch(documents: Sequence[Document], extra: Extra | None, batch: range
     for index in batch:
         try:
             found, notes[index] = items_of(documents[index])
-        except NotAFeed as cause:
-            errors[index] = f"{documents[index].source} {cause}"
+            identify(found)
+        except (NotAFeed, RecursionError) as cause:
+            reason = cause if isinstance(cause, NotAFeed) else "is nested too deeply."
+            errors[index] = f"{documents[index].source} {reason}"
             continue
-        identify(found)
         if extra:
             extra(index, [None if isinstance(item.node, dict) else item.node for item in found])
         for item in found:
             item.node = None  # frees the tree
         items += found
         owners += [index] * len(found)
-    frame = _frame(
-        items, pl.Series(owners, dtype=pl.UInt32), documents[batch.start : batch.stop], batch.start
-    )
+    frame = _frame(items, pl.Series(owners, dtype=pl.UInt32), documents[batch.start : batch.stop], batch.start)
     unread = frame["published"].is_null() & frame["published_text"].is_not_null()
     for index, text in dict(frame[DOCUMENT, "published_text"].filter(unread).iter_rows()).items():
         notes[index].append(f"left null a date that cannot be read: {text[:100]!r}")
@@ -75,9 +74,7 @@ def _frame(items: list[Item], owners: pl.Series, documents: Sequence[Document], 
         {
             "feed_url": pl.Series([each.source for each in documents], dtype=pl.String).gather(position),
             "id": texts["id"],
-            "title": pl.Series(
-                [" ".join((item.title or "").split()) or None for item in items], dtype=pl.String
-            ),
+            "title": pl.Series([" ".join((item.title or "").split()) or None for item in items], dtype=pl.String),
             "link": texts["link"],
             "published": published.fill_null(updated),
             "updated": updated,
@@ -87,9 +84,7 @@ def _frame(items: list[Item], owners: pl.Series, documents: Sequence[Document], 
             "content": texts["content"],
             "categories": _lists([item.categories for item in items], "varchar"),
             "enclosures": _lists([item.enclosures for item in items], "enclosure"),
-            "first_seen": pl.Series([each.received for each in documents], dtype=dates.dtype).gather(
-                position
-            ),
+            "first_seen": pl.Series([each.received for each in documents], dtype=dates.dtype).gather(position),
             DOCUMENT: owners,
             LINE: pl.Series([item.line for item in items], dtype=pl.UInt32),
         }

@@ -6,6 +6,7 @@ No repair adds or removes a line, so line numbers stay those of the document as 
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from html import escape
 from html.entities import html5
 from urllib.parse import quote
@@ -18,10 +19,6 @@ from feed_assets.mapping.news.item import NotAFeed
 _ROOT = re.compile(r"<((?:[\w.-]+:)?(?:rss|feed|RDF))(?=[\s>])")
 _CDATA_OR_COMMENT = r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z)"
 _LITERAL = re.compile(f"({_CDATA_OR_COMMENT})", re.DOTALL)
-_GOOD_START = re.compile(
-    r"""(<\?xml version=["']1\.0["']( encoding=["'][\w-]+["'])?( standalone=["'](yes|no)["'])? *\?>)?"""
-    r"(\s|<!--[^<]*-->|<\?xml-[^<]*\?>|<!DOCTYPE rss[^<]*>)*+"
-)
 _FORBIDDEN = re.compile("[\0-\x08\v\f\x0e-\x1f\ufffe\uffff]")
 _NUMBER = r"#(?:[0-9]{1,8}|x[0-9a-fA-F]{1,8})"
 _USUAL_NAMESPACES = {
@@ -45,12 +42,16 @@ def parse_utf8(content: bytes) -> _Element:
 
 def parse_repaired(text: str, notes: list[str]) -> _Element:
     """Make one repair at a time, until the text parses."""
-    repairs = iter(_REPAIRS.items())
+    untried = dict(_REPAIRS)
     while True:
         try:
-            return parse_utf8(text.encode())
+            return parse_utf8(text.encode(errors="replace"))
         except etree.XMLSyntaxError as error:
-            for fault, repair in repairs:
+            for fault, repair in list(untried.items()):
+                # Only the parser knows if a prefix is declared where it is used.
+                if repair is _prefixes and error.code != etree.ErrorTypes.NS_ERR_UNDEFINED_NAMESPACE:
+                    continue
+                del untried[fault]
                 if (mended := repair(text)) != text:
                     text = mended
                     notes.append(f"repaired {fault}")
@@ -62,12 +63,15 @@ def parse_repaired(text: str, notes: list[str]) -> _Element:
 
 
 def _start(text: str) -> str:
-    """Drop what precedes the feed, such as a blank line or a script's warning, and a faulty declaration."""
+    """Drop a faulty declaration, or what precedes it, such as a script's warning."""
     root = _ROOT.search(text)
-    if not root or _GOOD_START.fullmatch(text, 0, root.start()):
+    if not root:
         return text
-    doctype = re.search(rf"<!DOCTYPE\s+{root[1]}", text[: root.start()])
-    start = (doctype or root).start()
+    before = text[: root.start()]
+    with suppress(etree.XMLSyntaxError):
+        parse_utf8(f"{before}<a/>".encode(errors="replace"))
+        return text
+    start = (re.search(rf"<!DOCTYPE\s+{root[1]}", before) or root).start()
     return "\n" * text.count("\n", 0, start) + text[start:]
 
 
@@ -119,31 +123,22 @@ def _brackets(text: str) -> str:
     return _outside_cdata(r"<(?![^\W\d]|[/!?])|\]\]>", lambda found: escape(found[0]), text)
 
 
-def _namespaces(text: str) -> str:
+def _prefixes(text: str) -> str:
     root = _ROOT.search(text)
     if not root:
         return text
-    markup = _LITERAL.sub("", text)
-    used = {
-        *re.findall(r"<([A-Za-z_][\w.-]*):", markup),
-        *re.findall(r"\s([A-Za-z_][\w.-]*):[\w.-]+=[\"']", markup),
-    }
+    names = re.findall(r"""<([\w.-]+):|\s([\w.-]+):[\w.-]+=["']""", _LITERAL.sub("", text))
     declared = re.findall(r"xmlns:([\w.-]+)", text[root.end() : text.find(">", root.end())])
-    missing = sorted(used - {"xml", "xmlns", *declared})
-    added = "".join(
-        f' xmlns:{name}="{_USUAL_NAMESPACES.get(name, "urn:undeclared:" + quote(name))}"' for name in missing
-    )
+    missing = {name for pair in names for name in pair if name[:1].isalpha()} - {"xml", "xmlns", *declared}
+    uris = {name: _USUAL_NAMESPACES.get(name, f"urn:undeclared:{quote(name)}") for name in sorted(missing)}
+    added = "".join(f' xmlns:{name}="{uri}"' for name, uri in uris.items())
     return text[: root.end()] + added + text[root.end() :]
 
 
 def _namespace_uris(text: str) -> str:
     def quoted(found: re.Match[str]) -> str:
-        return (
-            found[1]
-            + quote(found[3].strip(), safe=":/?#@!$&()*+,;=%")
-            + found[2]
-            + "\n" * found[3].count("\n")
-        )
+        start, mark, uri = found.groups()
+        return start + quote(uri.strip(), safe=":/?#@!$&()*+,;=%") + mark + "\n" * uri.count("\n")
 
     return _outside_cdata(r"""(xmlns(?::[\w.-]+)?\s*=\s*(["']))([^"'<>]*)\2""", quoted, text)
 
@@ -167,10 +162,10 @@ _REPAIRS = {
     "text before the feed": _start,
     "text after the feed": _end,
     "characters that XML forbids": _characters,
-    "references to characters that XML forbids": _references,
+    "forbidden character references": _references,
     "HTML entities or a bare &": _entities,
     "a bare < or ]]>": _brackets,
     "a malformed namespace URI": _namespace_uris,
-    "undeclared prefixes": _namespaces,
+    "undeclared prefixes": _prefixes,
     "unescaped HTML": _loose_html,
 }

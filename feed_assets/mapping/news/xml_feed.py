@@ -1,5 +1,7 @@
 """The items of RSS 0.90 to 2.0, and of Atom 0.3 and 1.0."""
 
+from base64 import b64decode
+from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -11,6 +13,8 @@ from feed_assets.mapping.news.item import Item, NotAFeed, enclosure, plain, reso
 
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _RDF_ABOUT = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}about"
+_ITEMS = ("{*}item", "{*}entry", "{*}Item")
+_RDF_ITEMS = ("{http://purl.org/rss/1.0/}", "{http://my.netscape.com/rdf/simple/0.9/}")
 _ABSOLUTE = ("https://", "http://")
 
 # Publishers misspell namespaces, so each is known by a part of its URI, in lower case.
@@ -23,7 +27,8 @@ _VOCABULARIES = {
     "search.yahoo.com/mrss": "media",
     "rssboard.org/media-rss": "media",
 }
-# What each element is for. A bare name is in the item's own namespace, or in none.
+# What each element is for. A bare name is in the item's own namespace, or in none. An "other" role
+# stands in when the item lacks the real one, and a "+" role may be filled more than once.
 _ROLES = {
     name: role
     for role, names in {
@@ -51,11 +56,11 @@ _ROLES = {
 }
 
 
-class _Roles(dict[str, str]):
+class _Roles(dict[object, str]):
     """The role of each tag in one document's items, or "" if it has none."""
 
     def __init__(self, item: _Element) -> None:
-        self.own = item.tag.rpartition("}")[0]
+        self.own = str(item.tag).rpartition("}")[0]
 
     def __missing__(self, tag: str) -> str:
         role = self[tag] = _role(tag, self.own)
@@ -76,30 +81,31 @@ def xml_items(root: _Element, base: str) -> list[Item]:
     if name.lower() not in ("rss", "rdf", "feed", "channel", "entry"):
         hint = " Give a subscription list as `opml`, not as `url`." if name == "opml" else ""
         raise NotAFeed(f"is not an RSS, Atom or JSON Feed: its root element is <{name}>.{hint}")
-    elements = [root] if name == "entry" else _item_elements(root)
+    elements = list(filter(_is_item, root.iter(*_ITEMS)))
     if not elements:
         if name.lower() in ("rss", "rdf") and root.find("{*}channel") is None:
             raise NotAFeed(f"is not a feed: its <{name}> has no <channel>.")
         return []
+    if root.get("version") == "0.3":
+        for encoded in root.iterfind(".//*[@mode='base64']"):
+            with suppress(ValueError):  # not text, so it stays as it is
+                encoded.text = b64decode(encoded.text or "").decode()
     roles = _Roles(elements[0])
     author = ", ".join(filter(None, map(_person, root.iterchildren("{*}author")))) if name == "feed" else ""
     return [_item(element, roles, author, base) for element in elements]
 
 
-def _item_elements(parent: _Element) -> list[_Element]:
-    """Items wherever a publisher has put them, but not an extension's, nor empty ones inside other items."""
-    found = []
-    for element in parent.iter("{*}item", "{*}entry", "{*}Item"):
-        if not len(element):
-            continue
-        owner = element.getparent()
-        assert owner is not None
-        if owner is parent or owner.tag.lower().endswith("channel"):
-            if element.prefix in (None, owner.prefix) or element.find("{*}title") is not None:
-                found.append(element)
-        elif element.prefix is None and element.find("{*}title") is not None:
-            found.append(element)
-    return found
+def _is_item(element: _Element) -> bool:
+    """True wherever a publisher has put an item, but not for a namesake that is part of something else."""
+    parent = element.getparent()
+    if parent is None:  # Atom allows a document of one entry
+        return True
+    if element.prefix == parent.prefix and str(parent.tag).lower().endswith(("channel", "feed", "rss")):
+        return True
+    if str(element.tag).startswith(_RDF_ITEMS):
+        return True
+    around = next(element.iterancestors(*_ITEMS), parent)
+    return element.prefix is None and around is parent and element.find("{*}title") is not None
 
 
 def _item(element: _Element, roles: _Roles, feed_author: str, base: str) -> Item:
@@ -113,9 +119,7 @@ def _item(element: _Element, roles: _Roles, feed_author: str, base: str) -> Item
         if role[0] != "+":
             text = _markup(child, role) if len(child) else child.text
             if text and role not in texts and (text := text.strip()):
-                texts[role] = (
-                    _title(child, text) if "title" in role and ("&" in text or "<" in text) else text
-                )
+                texts[role] = _title(child, text) if "title" in role and ("&" in text or "<" in text) else text
         elif role == "+category":
             if text := (child.text or "").strip() or child.get("term") or child.get("label"):
                 categories.append(text)
@@ -136,6 +140,7 @@ def _item(element: _Element, roles: _Roles, feed_author: str, base: str) -> Item
         elif text := child.findtext("{*}description"):
             texts.setdefault("other summary", text.strip())
     get = texts.get
+    link: str | None
     guid = get("id") or get("other id") or element.get(_RDF_ABOUT)
     if links:
         _, href, holder = min(links, key=itemgetter(0)) if len(links) > 1 else links[0]
@@ -159,29 +164,32 @@ def _item(element: _Element, roles: _Roles, feed_author: str, base: str) -> Item
 
 
 def _is_permalink(item: _Element) -> bool:
-    return not item.xpath("*[local-name()='guid']/@*[translate(., 'FALSE', 'false')='false']")
+    guid = item.find("{*}guid")
+    return guid is None or "false" not in map(str.lower, guid.values())
 
 
 def _markup(element: _Element, role: str) -> str:
     """What is inside an element that has children: HTML for a summary or content, else only the text."""
     if not role.endswith(("summary", "content")):
         return "".join(element.itertext())
-    if len(element) == 1 and element.get("type") == "xhtml" and element[0].tag.endswith("div"):
+    if element.get("type") == "xhtml" and element.xpath(
+        "count(*) = 1 and *[local-name() = 'div'] and not(text()[normalize-space()])"
+    ):
         element = element[0]  # Atom's wrapper is no part of the content
     whole = etree.tostring(element, encoding="unicode", with_tail=False)
     return whole[whole.index(">") + 1 : whole.rindex("<")]
 
 
 def _title(element: _Element, text: str) -> str:
-    kind = element.get("type", "text" if "/2005/Atom}" in element.tag else "")
-    if len(element) or kind in ("text", "text/plain", "xhtml"):
+    kind = element.get("type", "text" if "/2005/Atom}" in str(element.tag) else "").lower()
+    if len(element) or kind in ("text", "text/plain"):
         return text
     return plain(text, is_html="html" in kind)
 
 
 def _person(element: _Element) -> str:
     for part in element:
-        if part.tag.endswith("name") and part.text:
+        if str(part.tag).endswith("name") and part.text:
             return part.text.strip()
     return (" ".join(element.itertext()) if len(element) else element.text or "").strip()
 
