@@ -56,6 +56,4 @@ class Job:
 
     def failed(self, error: SourceError) -> Answer:
         message = redact(f"{self.address}: {error}")
-        return Answer(
-            self.address, self.listed, error=message, status=error.status, retry_after=error.retry_after
-        )
+        return Answer(self.address, self.listed, error=message, status=error.status, retry_after=error.retry_after)

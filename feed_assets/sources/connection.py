@@ -54,9 +54,7 @@ class Connection(httpcore.SyncBackend):
         self._route: tuple[str | None, ssl.SSLContext | None, bool] = (None, None, False)
         self._peer = ""
 
-    def send(
-        self, request: httpx.Request, tls: ssl.SSLContext | None, public_only: bool
-    ) -> httpcore.Response:
+    def send(self, request: httpx.Request, tls: ssl.SSLContext | None, public_only: bool) -> httpcore.Response:
         url = request.url
         proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
         if proxy and proxy_bypass(url.netloc.decode()):

@@ -60,11 +60,7 @@ class Credentials:
         except OSError as error:
             raise ConfigError(f"The certificates in SSL_CERT_FILE cannot be read: {error}") from None
         if trusted and (auth := self._auth) and auth.certificate:
-            files = [
-                self._folder / Path(expand(name)).expanduser()
-                for name in (auth.certificate, auth.key)
-                if name
-            ]
+            files = [self._folder / Path(expand(name)).expanduser() for name in (auth.certificate, auth.key) if name]
             try:
                 # With no password at all, OpenSSL would prompt for one.
                 context.load_cert_chain(files[0], files[-1], expand(auth.key_password or ""))

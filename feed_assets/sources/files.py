@@ -62,9 +62,7 @@ class Files:
         if not _WILDCARD.search(pattern) or ("[" in pattern and fs.isfile(path)):
             info = fs.info(path)
             if info["type"] == "directory":
-                raise SourceError(
-                    f"it is a folder. To read its files, write {masked(listed).rstrip('/')}/*.xml."
-                )
+                raise SourceError(f"it is a folder. To read its files, write {masked(listed).rstrip('/')}/*.xml.")
             yield masked(listed), info
             return
         if "file" in fs.protocol:

@@ -42,9 +42,7 @@ def refusal(response: httpx.Response, note: str) -> SourceError:
     wait = _seconds(response.headers.get("retry-after", "")) if status in (429, 503) else None
     advice = f" It asks for a pause of {wait:,.0f} s." if wait else _ADVICE.get(status, "")
     answer = f"{status} {httpx.codes.get_reason_phrase(status)}".strip()
-    return SourceError(
-        f"the server answered {answer}.{advice}{note}", status, wait, transient=status in _TRANSIENT
-    )
+    return SourceError(f"the server answered {answer}.{advice}{note}", status, wait, transient=status in _TRANSIENT)
 
 
 def _seconds(retry_after: str) -> float | None:

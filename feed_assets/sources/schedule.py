@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from feed_assets.sources.answer import Answer, Job, SourceError
 
 _BACK_OFF = (0.25, 0.75)  # seconds before each retry
-_LONGEST_WAIT = 10  # a longer Retry-After is left to a later poll
+_LONGEST_WAIT = 5  # a longer Retry-After is left to a later poll
 _STRIKES = 5  # failures in a row that speak for the whole host; one bad route must not
 
 

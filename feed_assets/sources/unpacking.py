@@ -28,19 +28,15 @@ def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
 
 def check_size(size: int, max_size: int) -> None:
     if size > max_size:
-        raise SourceError(
-            f"it holds more than max_size, {max_size:,} bytes. Raise that key if this is right."
-        )
+        raise SourceError(f"it holds more than max_size, {max_size:,} bytes. Raise that key if this is right.")
 
 
 def unpack(name: str, chunks: Iterable[bytes], max_size: int, deflated: bool = False) -> Documents:
     """The content decides what is packed, since names and headers often say otherwise."""
     try:
         file = _gunzipped(_spool(_inflate(chunks) if deflated else chunks, max_size), max_size)
-        return (
-            _members(name, file, max_size) if _starts(file, b"PK\x03\x04", b"PK\x05\x06") else [(name, file)]
-        )
-    except (zlib.error, zipfile.BadZipFile, EOFError, UnicodeError, NotImplementedError) as error:
+        return _members(name, file, max_size) if _starts(file, b"PK\x03\x04", b"PK\x05\x06") else [(name, file)]
+    except (zlib.error, zipfile.BadZipFile, EOFError, ValueError, NotImplementedError) as error:
         raise SourceError(f"it is compressed, but damaged or cut off ({error}).") from None
 
 
@@ -92,16 +88,14 @@ def _members(name: str, file: IO[bytes], max_size: int) -> Documents:
     """Members are read from the zip itself, so that thousands of them need only one open file."""
     with ExitStack() as unless_done:
         archive = zipfile.ZipFile(unless_done.enter_context(file))
+        check_size(sum(member.file_size for member in archive.infolist()), max_size)
         if _WORKBOOK_PARTS.intersection(archive.namelist()):
             file.seek(0)
             unless_done.pop_all()
             return [(name, file)]
         members = [m for m in archive.infolist() if not m.is_dir() and not _LITTER.search(m.filename)]
         if not 0 < len(members) <= _MAX_MEMBERS:
-            raise SourceError(
-                f"the zip holds {len(members):,} files. It may hold from 1 to {_MAX_MEMBERS:,}."
-            )
-        check_size(sum(member.file_size for member in members), max_size)
+            raise SourceError(f"the zip holds {len(members):,} files. It may hold from 1 to {_MAX_MEMBERS:,}.")
         documents: dict[str, IO[bytes]] = {}
         total = 0
         for member in members:
@@ -110,9 +104,7 @@ def _members(name: str, file: IO[bytes], max_size: int) -> Documents:
                 raise SourceError(f"the zip holds {member.filename!r} twice.")
             # zipfile puts no bound on what one read of bzip2 or LZMA expands to.
             if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise SourceError(
-                    f"{member.filename!r} is encrypted, or packed by another method than deflate."
-                )
+                raise SourceError(f"{member.filename!r} is encrypted, or packed by another method than deflate.")
             document = unless_done.enter_context(_gunzipped(archive.open(member), max_size))
             total += sum(map(len, chunks_of(document)))  # reading it through also checks its CRC
             check_size(total, max_size)

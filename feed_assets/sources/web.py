@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 from urllib.request import getproxies
 
 import httpcore
@@ -24,9 +25,7 @@ _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 
 
 class Web:
-    def __init__(
-        self, feed: Feed, folder: Path, validators: Mapping[str, dict[str, str]], deadline: float
-    ) -> None:
+    def __init__(self, feed: Feed, folder: Path, validators: Mapping[str, dict[str, str]], deadline: float) -> None:
         self._feed = feed
         self._validators = validators if feed.http.conditional and feed.http.method == "GET" else {}
         self._credentials = Credentials(feed, folder)
@@ -68,15 +67,11 @@ class Web:
             return Answer(address, listed, [], known | validators_of(response), unchanged=True, status=status)
         if not response.is_success:
             withheld = status in (401, 403) and self._credentials.any and not self._credentials.trust(url)
-            note = (
-                f" No credentials went to {url.scheme}://{url.netloc.decode()}, which is not in feeds.yaml."
-            )
+            note = f" No credentials went to {url.scheme}://{url.netloc.decode()}, which is not in feeds.yaml."
             raise refusal(response, note if withheld else "")
         encoding = headers.get("content-encoding", "").lower()
         if encoding in ("br", "zstd", "compress"):
-            raise SourceError(
-                f"the server used {encoding} compression, though it was asked for gzip.", status
-            )
+            raise SourceError(f"the server used {encoding} compression, though it was asked for gzip.", status)
         check_size(int(headers.get("content-length", 0)), self._feed.max_size)
         return Answer(
             address,
@@ -137,9 +132,7 @@ class Web:
         request = next(flow)
         while True:
             raw = connection.send(request, self._credentials.tls(request.url), public_only)
-            response = httpx.Response(
-                raw.status, headers=raw.headers, stream=httpx.ByteStream(b""), request=request
-            )
+            response = httpx.Response(raw.status, headers=raw.headers, stream=httpx.ByteStream(b""), request=request)
             try:
                 request = flow.send(response)
             except Exception:  # the flow is done, or can't read a digest challenge, and then the 401 stands
@@ -159,4 +152,4 @@ def _base_url(url: httpx.URL, query_is_secret: bool) -> str | None:
     if url.userinfo:
         url = url.copy_with(userinfo=b"")
     text = str(url).partition("?")[0] if query_is_secret else str(url)
-    return text if redact(text) == text else None
+    return text if all(redact(form) == form for form in (text, unquote(text))) else None

@@ -6,13 +6,15 @@ from urllib.parse import quote, unquote
 from feed_assets.config.env import REFERENCE, expand
 from feed_assets.errors import keep_secret
 
-_PASSWORD = re.compile(r"(\w+://[^/:?#]*:)([^/]+)(@.*)", re.DOTALL)
+# What follows the first colon is a port if it can be one. People type any character into a password.
+_PASSWORD = re.compile(r"(\w+://[^/:?#[]*:)(?!(?:\d*|\$\{\w+\})[/?#])(.+?)(@[^@/]*(?:/.*)?)", re.DOTALL)
 
 
 def expanded(address: str) -> str:
-    """The address with `${ENV}` filled in. A password from there may hold any character."""
+    """The address with `${ENV}` filled in. A password may hold any character."""
     if parts := _PASSWORD.fullmatch(address):
-        address = parts[1] + quote(expand(unquote(parts[2])), safe="") + parts[3]
+        password = REFERENCE.sub(lambda name: quote(expand(name[0]), safe=""), quote(parts[2], safe="%${}"))
+        address = parts[1] + password + parts[3]
     url = expand(address)
     if parts := _PASSWORD.fullmatch(url):
         keep_secret(unquote(parts[2]))

@@ -38,8 +38,6 @@ def _cause(error: Exception) -> str:
     if isinstance(error, FileNotFoundError) and not re.search("bucket|container", text):
         return "there is no such file or folder"
     if not text:
-        return (
-            "the server did not answer in time" if isinstance(error, TimeoutError) else "the server hung up"
-        )
+        return "the server did not answer in time" if isinstance(error, TimeoutError) else "the server hung up"
     # SDKs append the whole response, and quote URLs whose query may be a signature.
     return re.sub(r"\?\S+", "", text.splitlines()[0]).rstrip(".")
