@@ -66,5 +66,5 @@ def _for_other_columns(preset: dict[str, Any], columns: dict[Any, Any], has_date
         kept["key"] = [stored[name] for name in preset["key"]]
         watched = stored.get(preset["watch"]["column"])
         if types.get(watched, "").startswith(("decimal", "double")):
-            kept["watch"] = preset["watch"] | {"column": watched}
+            kept["watch"] = {key: stored.get(name) for key, name in preset["watch"].items()}
     return kept
