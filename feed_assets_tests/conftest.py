@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from feed_assets_tests.publisher import Publisher
 
+pytest_plugins = ["feed_assets_tests.servers"]
+
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("DAGSTER_HOME", None)
 
@@ -41,3 +43,10 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("FEED_ASSETS_NO_SKIPS"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture
+def site(tmp_path):
+    from feed_assets_tests.site import Site
+
+    return Site(tmp_path / "project")

@@ -1,0 +1,46 @@
+"""The `feed-assets` command. Each command imports what it needs when it runs, so that quick ones stay quick."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from feed_assets.cli import loading, looking, starting
+from feed_assets.cli.terminal import say
+from feed_assets.errors import FeedAssetsError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except FeedAssetsError as error:
+            say(str(error), "error")
+            context.exit(error.exit_code)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    "feed-assets",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    commands=[
+        *(starting.demo, starting.init, starting.presets, starting.schema),
+        *(loading.run, loading.backfill, loading.ingest, loading.rebuild, loading.export, loading.dev),
+        *(looking.preview, looking.sql, looking.status, looking.revisions),
+    ],
+)
+@click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    default="feeds.yaml",
+    envvar="FEED_ASSETS_CONFIG",
+    help="The project's file: ./feeds.yaml unless given.",
+)
+@click.version_option(package_name="feed-assets")
+@click.pass_context
+def main(context: click.Context, config: Path) -> None:
+    """Load XML and RSS feeds into tables, and export SQL results as XML files."""
+    context.obj = config

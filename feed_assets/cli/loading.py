@@ -1,0 +1,94 @@
+"""The commands that change tables and files. Each hands its work to the same assets that the UI runs."""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+import click
+
+from feed_assets.cli import options
+from feed_assets.errors import ConfigError
+
+
+@click.command()
+@click.argument("feeds", nargs=-1, metavar="[FEED]...")
+def run(feeds: Sequence[str]) -> None:
+    """Poll once, load what is new, fill gaps from history, and export."""
+    from feed_assets.cli.runner import Runner
+
+    with Runner(options.project()) as runner:
+        runner.update(feeds)
+
+
+@click.command()
+@click.argument("feed")
+@click.option("--from", "first", type=options.day, required=True, metavar="DATE", help="The first day.")
+@click.option("--to", "last", type=options.day, required=True, metavar="DATE", help="The last day.")
+@click.option("--refetch", is_flag=True, help="Read history for every day, not only those that the archive lacks.")
+def backfill(feed: str, first: date, last: date, refetch: bool) -> None:
+    """Load and export a range of days, from the archive and history."""
+    from feed_assets.cli.runner import Runner
+    from feed_assets.pipeline.work import backfill_work
+
+    project = options.project()
+    with Runner(project) as runner:
+        runner.do(backfill_work(project, feed, first, last, refetch))
+
+
+@click.command()
+@click.argument("feed")
+@click.argument("files", nargs=-1, required=True, type=options.FILE, metavar="FILE...")
+@click.option("--source", metavar="URL", help="The url that they came from, if the feed has several.")
+def ingest(feed: str, files: Sequence[Path], source: str | None) -> None:
+    """Archive and load documents that someone downloaded."""
+    from feed_assets import pipeline
+    from feed_assets.cli.runner import Runner
+
+    with Runner(options.project()) as runner:
+        record = pipeline.Record(runner.project, feed)
+        collected = pipeline.ingest(record, files, source)
+        runner.catch_up(
+            record,
+            pipeline.Outcome(collected=collected, errors=[*collected.failures.values()], warnings=collected.notes),
+        )
+
+
+@click.command()
+@click.argument("feeds", nargs=-1, metavar="[FEED]...")
+def rebuild(feeds: Sequence[str]) -> None:
+    """Make tables and exports again from the archive alone."""
+    from feed_assets.cli.runner import Runner
+
+    with Runner(options.project()) as runner:
+        runner.rebuild(feeds)
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--date", "day", type=options.day, metavar="DATE", help="The day: the newest loaded one unless given.")
+def export(names: Sequence[str], day: date | None) -> None:
+    """Write exports."""
+    from feed_assets.cli.runner import Runner
+    from feed_assets.pipeline.work import export_work
+
+    with Runner(options.project()) as runner:
+        if not runner.project.exports:
+            raise ConfigError(f"{runner.project.file.name} has no exports.")
+        for name in names or runner.project.exports:
+            with runner.guarded():
+                runner.do(
+                    export_work(runner.project, name, day if names or runner.project.export(name).daily else None)
+                )
+
+
+@click.command()
+@click.option(
+    "--port", type=click.IntRange(1, 65535), default=3000, help="The UI's port on loopback: 3000 unless given."
+)
+def dev(port: int) -> None:
+    """Start the Dagster UI and daemon, with sensors running."""
+    project = options.project()
+
+    from feed_assets.orchestration import serve
+
+    serve(project, port)

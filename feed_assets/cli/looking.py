@@ -1,0 +1,89 @@
+"""The commands that only look."""
+
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from feed_assets.cli import options
+from feed_assets.cli.terminal import format_option, say, show, show_rows
+
+if TYPE_CHECKING:
+    from feed_assets.config import Project
+
+
+@click.command()
+@click.argument("feed")
+@click.argument("files", nargs=-1, type=options.FILE, metavar="[FILE]...")
+@format_option
+def preview(feed: str, files: Sequence[Path], form: str) -> None:
+    """Print the mapped rows of a feed or of files, and write nothing."""
+    from feed_assets.pipeline.previewing import preview_rows
+
+    frame, outcome = preview_rows(options.project(), feed, files)
+    if len(frame) or not outcome.errors:
+        show_rows(frame.columns, frame.iter_rows(), form)
+    for warning in outcome.warnings[:10]:
+        say(warning, "warning")
+    for error in outcome.errors[:10]:
+        say(error, "error")
+    if outcome.errors:
+        raise click.exceptions.Exit(1)
+
+
+@click.command()
+@click.argument("query")
+@click.option("--from", "source", default="warehouse", metavar="NAME", help="The destination: warehouse unless given.")
+@format_option
+def sql(query: str, source: str, form: str) -> None:
+    """Query a destination, read-only."""
+    show_query(options.project(), source, query, form)
+
+
+def show_query(project: "Project", source: str, query: str, form: str = "table") -> None:
+    from feed_assets.destinations import open_destination
+
+    with open_destination(project.destination(source), project.folder).session() as session:
+        result = session.query(query)
+        batches = (zip(*(column.to_pylist() for column in batch.columns), strict=True) for batch in result)
+        show_rows(result.schema.names, chain.from_iterable(batches), form)
+
+
+@click.command()
+@click.argument("feeds", nargs=-1, metavar="[FEED]...")
+@format_option
+def status(feeds: Sequence[str], form: str) -> None:
+    """Show each feed's newest date, missing days and last error."""
+    from feed_assets.pipeline.watching import health
+
+    project = options.project()
+    states = {name: health(project, name) for name in feeds or project.feeds}
+    names = ["feed", "newest_date", "state", "missing_days", "missing", "last_error"]
+    rows = [
+        (name, each.newest, each.state, len(each.missing), each.missing_ranges, "\n".join(each.errors) or None)
+        for name, each in states.items()
+    ]
+    if form != "table":
+        return show_rows(names, rows, form)
+    show_rows(names[:-1], [row[:-1] for row in rows])
+    for name, each in states.items():
+        if each.errors:
+            show(f"\n{name}:\n  " + "\n  ".join(each.errors))
+    return None
+
+
+@click.command()
+@click.argument("feed")
+@format_option
+def revisions(feed: str, form: str) -> None:
+    """Show the values that the publisher changed."""
+    from feed_assets.pipeline import Record
+    from feed_assets.pipeline.revisions import revisions as find
+
+    names, rows = find(Record(options.project(), feed).sync())
+    if rows or form != "table":
+        show_rows(names, rows, form)
+    else:
+        show(f"{feed}: no published value has been changed.")

@@ -1,0 +1,158 @@
+"""Do a command's work feed by feed, and print a short summary of each."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Self
+
+import click
+
+from feed_assets.cli.terminal import count, say, show
+from feed_assets.config import Project
+from feed_assets.errors import FeedAssetsError
+from feed_assets.pipeline import (
+    Outcome,
+    Record,
+    Work,
+    exports_of,
+    feeds_read,
+    freshness,
+    outstanding,
+    refresh,
+    spell_days,
+)
+
+_MESSAGES_SHOWN = 10
+
+
+class Runner:
+    """One feed's failure never stops the others. The command exits with the worst code at the end."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._exit_code = 0
+        self._said: set[str] = set()
+        self._loaded: set[str] = set()
+        self._followed: set[str] = set()  # exports that ran after the last load of their feeds
+        self._reads = {name: feeds_read(project, name) for name in project.exports}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is None:
+            self._follow_with_exports()
+            if self._exit_code:
+                raise click.exceptions.Exit(self._exit_code)
+
+    def update(self, feeds: Sequence[str], warn_if_stale: bool = True) -> None:
+        records = self._records(feeds)
+        with ThreadPoolExecutor(8) as pool:
+            polls = {pool.submit(refresh, record): record for record in records}
+            for poll in as_completed(polls):
+                with self.guarded():
+                    record, outcome = polls[poll], poll.result()
+                    self.catch_up(record, outcome)
+                    if warn_if_stale and not outcome.errors and (age := freshness(record)).stale and age.newest:
+                        say(age.message, "warning")
+
+    def catch_up(self, record: Record, collected: Outcome) -> None:
+        """Load and export whatever is outstanding after a poll or an ingest."""
+        try:
+            if work := outstanding(record, collected.collected.new if collected.collected else ()):
+                self.do(work)
+            elif not collected.errors:
+                newest = record.newest()
+                show(f"{record.name}: nothing new." + (f" The newest date is {newest}." if newest else ""))
+        finally:
+            self._tell(collected)
+
+    def rebuild(self, feeds: Sequence[str]) -> None:
+        for record in self._records(feeds):
+            with self.guarded():
+                say(f"{record.name}: verifying and reading the archive")
+                record.sync(afresh=True)
+                if days := record.loadable_days():
+                    self.do(Work(record.name, "rebuild", days, exports_of(self.project, record.name)))
+                else:
+                    show(f"{record.name}: the archive has no good document, so nothing was changed.")
+                    self._tell(
+                        Outcome(errors=[*record.faults(record.current("poll") + record.current("ingest")).values()])
+                    )
+                    continue
+                if unread := record.unread():
+                    say(
+                        f"{record.name}: {count(len(unread), 'bad document')} gave no rows. The latest: {unread[-1]}",
+                        "warning",
+                    )
+
+    def do(self, work: Work) -> None:
+        from feed_assets.orchestration import materialize
+
+        slow = work.kind in ("backfill", "rebuild") or len(work.days) > 100
+        outcome = materialize(self.project, work, say if slow else lambda _: None)
+        if work.feed and work.kind != "export":
+            self._loaded.add(work.feed)
+            self._followed -= {name for name, feeds in self._reads.items() if work.feed in feeds}
+        self._followed.update(work.exports)
+        for line in self._summary(work, outcome):
+            show(line)
+        self._tell(outcome)
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except FeedAssetsError as error:
+            self._tell(Outcome(errors=[str(error)]))
+            self._exit_code = max(self._exit_code, error.exit_code)
+
+    def _records(self, feeds: Sequence[str]) -> list[Record]:
+        for name in feeds:
+            self.project.feed(name)
+        return [Record(self.project, name) for name in dict.fromkeys(feeds or self.project.feeds)]
+
+    def _follow_with_exports(self) -> None:
+        """An export runs with its first feed. If another of its feeds was loaded since, it runs again."""
+        for name, feeds in self._reads.items():
+            if name not in self._followed and self._loaded.intersection(feeds):
+                with self.guarded():
+                    work = outstanding(Record(self.project, feeds[0]))
+                    if work and name in work.exports:
+                        self.do(replace(work, kind="export", exports=[name]))
+
+    def _summary(self, work: Work, outcome: Outcome) -> Iterator[str]:
+        if work.kind in ("backfill", "rebuild") and work.days[0]:
+            statuses = Counter(day.status for day in outcome.days.values())
+            tally = ", ".join(f"{statuses[status]} {status}" for status in ("loaded", "closed", "pending", "missing"))
+            yield f"{work.feed}: {work.days[0]} to {work.days[-1]}: {tally}."
+        for loaded in outcome.loaded:
+            if work.feed and loaded.counts:
+                days = [day for day in loaded.counts if day]
+                table = f"{self.project.feed(work.feed).table} ({loaded.destination})"
+                did = f"wrote {count(loaded.written, 'row')} to {table}" if loaded.written else f"{table} is up to date"
+                yield f"{work.feed}: {did}" + (f" for {spell_days(days)}." if days else ".")
+        for name, exported in outcome.exported.items():
+            results = list(exported.files.values())
+            files = [file for written in results for file in written.files]
+            rows = count(sum(written.rows for written in results), "row")
+            unchanged = "" if any(written.changed for written in results) else ", unchanged"
+            if len(files) > 3:
+                yield f"{name}: {rows} in {count(len(files), 'file')}, {files[0]} to {files[-1]}{unchanged}."
+            elif files:
+                yield f"{name}: {rows} in {', '.join(files)}{unchanged}."
+            elif work.kind == "export" and not exported.errors and not exported.waiting:
+                yield f"{name}: no file, since no rows are due on {spell_days(work.days)}."
+
+    def _tell(self, outcome: Outcome) -> None:
+        for level, messages in (("warning", outcome.warnings), ("error", outcome.errors)):
+            fresh = [message for message in dict.fromkeys(messages) if message not in self._said]
+            self._said.update(fresh)
+            for message in fresh[:_MESSAGES_SHOWN]:
+                say(message, "error" if level == "error" else "warning")
+            if fresh[_MESSAGES_SHOWN:]:
+                say(f"…and {len(fresh) - _MESSAGES_SHOWN:,} more. `feed-assets status` lists the failing sources.")
+        if outcome.errors:
+            self._exit_code = max(self._exit_code, 1)
