@@ -15,6 +15,14 @@ sensors:
   use_threads: true
   num_workers: 32
 
+run_queue:
+  dequeue_interval_seconds: 1
+
+# The assets print nothing, and capturing their output costs each run two more processes.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+
 # Ends the runs that never started because their process was killed.
 run_monitoring:
   enabled: true

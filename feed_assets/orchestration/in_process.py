@@ -1,5 +1,6 @@
 """Run the assets in this process, for the CLI."""
 
+import gc
 import sqlite3
 import uuid
 from contextlib import suppress
@@ -35,6 +36,7 @@ def materialize(project: Project, work: Work, progress: Progress = lambda messag
         jobs=[dg.define_asset_job(chain.name, wanted.asset_selection)],
     ).resolve_job_def(chain.name)
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+    gc.set_threshold(100_000)  # a long range makes many small objects, and next to no cycles
     home = dagster_home(project)
     try:
         with open_instance(home, compute_logs=_NO_CAPTURE) as instance, alive(instance, run_id):

@@ -3,6 +3,8 @@
 The files on disk are the stock ones, so either storage reads what the other wrote.
 """
 
+import json
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -58,7 +60,7 @@ class BatchedEventLog(SqliteEventLogStorage):
 
     def store_event_batch(self, events: Sequence[dg.EventLogEntry]) -> None:
         """Dagster batches only asset and check events, of one run."""
-        rows = [self._event_to_row(event) for event in events]
+        rows = list(self._rows(events))
         with self.run_connection(events[0].run_id) as connection:
             connection.execute(EVENTS.insert(), rows)
         with self.index_connection() as connection:
@@ -73,6 +75,18 @@ class BatchedEventLog(SqliteEventLogStorage):
                 self._store_asset_event(connection, of_assets[id_], id_)
             checks = [check for entry in stored if entry[0] not in of_assets for check in _executions(*entry)]
             _store_executions(connection, checks)
+
+    def _rows(self, events: Sequence[dg.EventLogEntry]) -> Iterator[dict[str, Any]]:
+        """Serializing is most of an event's cost, and an asset's plans differ only in their partition."""
+        first_plans: dict[dg.AssetKey, dict[str, Any]] = {}
+        for event in events:
+            plan = event.get_dagster_event().event_specific_data
+            if not isinstance(plan, AssetMaterializationPlannedData) or not plan.partition:
+                yield self._event_to_row(event)
+                continue
+            first = first_plans.get(plan.asset_key) or first_plans.setdefault(plan.asset_key, self._event_to_row(event))
+            old, new = (f'"partition": {json.dumps(name)}' for name in (first["partition"], plan.partition))
+            yield first | {"partition": plan.partition, "event": first["event"].replace(old, new)}
 
 
 def _executions(id_: int, event: dg.EventLogEntry, row: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -116,6 +130,9 @@ class BatchingInstance(dg.DagsterInstance):
         if type(event_storage) is SqliteEventLogStorage:
             event_storage = BatchedEventLog(event_storage._base_dir)
         super().__init__(event_storage=event_storage, **parts)
+        # No setting has this, and a backfill would wait up to 30 s to start, and again to show as done.
+        if daemons := sys.modules.get("dagster._daemon.controller"):
+            vars(daemons)["DEFAULT_DAEMON_INTERVAL_SECONDS"] = 2
 
     def _get_event_batch_size(self) -> int:
         return 2000

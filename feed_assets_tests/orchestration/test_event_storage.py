@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+import warnings
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -23,13 +24,12 @@ def days(count):
     return [str(date(2000, 1, 1) + timedelta(number)) for number in range(count)]
 
 
+with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+    CHECKS = [dg.AssetCheckSpec("daily", asset=KEY, partitions_def=PARTITIONS), dg.AssetCheckSpec("whole", asset=KEY)]
+
+
 @dg.multi_asset(
-    specs=[dg.AssetSpec(KEY, partitions_def=PARTITIONS, skippable=True)],
-    check_specs=[
-        dg.AssetCheckSpec("daily", asset=KEY, partitions_def=PARTITIONS),
-        dg.AssetCheckSpec("whole", asset=KEY),
-    ],
-    can_subset=True,
+    specs=[dg.AssetSpec(KEY, partitions_def=PARTITIONS, skippable=True)], check_specs=CHECKS, can_subset=True
 )
 def all_but_the_first_day(context):
     recorder, (bad, *good) = Recorder(context), context.partition_keys
@@ -67,7 +67,8 @@ def stock(home):
 def tables(home):
     """All that the index holds, but for times and run ids."""
     queries = [
-        "select id, dagster_event_type, step_key, asset_key, partition from event_logs",
+        "select id, dagster_event_type, step_key, asset_key, partition, "
+        "json_extract(event, '$.dagster_event.event_specific_data.partition') from event_logs",
         "select asset_key, json_extract(last_materialization, '$.storage_id') from asset_keys",
         "select event_id, asset_key, key, value from asset_event_tags",
         "select check_name, partition, execution_status, evaluation_event_storage_id, "
