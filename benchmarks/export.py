@@ -38,8 +38,10 @@ ALL = "select * from rates"
 NESTED = """select rate_date as "@date", code as "currency/@code", description as "currency/name",
     rate_value as "quote/value" from rates"""
 DAYS = "(select distinct rate_date from rates)"
-AUTO = f"select d.rate_date, r.code, r.rate_value, r.description from {DAYS} d join rates r on r.rate_date = d.rate_date order by d.rate_date"
-SUBQUERY = f"""select rate_date as [@date], (select code, rate_value, description from rates r where r.rate_date = d.rate_date
+AUTO = f"""select d.rate_date, r.code, r.rate_value, r.description
+    from {DAYS} d join rates r on r.rate_date = d.rate_date order by d.rate_date"""
+SUBQUERY = f"""select rate_date as [@date],
+    (select code, rate_value, description from rates r where r.rate_date = d.rate_date
     for xml raw('r'), type) from {DAYS} d order by rate_date for xml path('d'), root('rows')"""
 
 

@@ -68,9 +68,7 @@ class XmlOptions(Model):
     namespaces: dict[str, str] = Field(
         {}, description='The URI of each prefix. The prefix `""` is the default namespace.'
     )
-    xml_columns: OneOrMany[str] = Field(
-        [], description="The columns that hold XML fragments, to be inserted as nodes."
-    )
+    xml_columns: OneOrMany[str] = Field([], description="The columns that hold XML fragments, to be inserted as nodes.")
     declaration: bool | None = Field(
         None,
         description="Whether to start with `<?xml …?>`. By default, only a fragment in UTF-8 or UTF-16 does not.",
@@ -82,9 +80,7 @@ class XmlOptions(Model):
     indent: bool | Annotated[int, Field(ge=0, le=16)] = Field(
         False, description="Put each element on its own line, with this many spaces a level. `true` is 2."
     )
-    xsd: str | None = Field(
-        None, description="A schema's path or URL. A file that fails it is not published."
-    )
+    xsd: str | None = Field(None, description="A schema's path or URL. A file that fails it is not published.")
     rows_per_file: int | None = Field(
         None, gt=0, description="Split the rows over `name-0001.xml`, `name-0002.xml` and so on."
     )
@@ -161,9 +157,7 @@ class Export(XmlOptions):
             for field, (low, high) in zip(fields, _CRON_RANGES, strict=True)
             for number in re.findall(r"(?<![/\d])\d+", field)
         ):
-            raise invalid(
-                f'{line!r} is not a cron line: minute, hour, day, month, weekday, as in "0 6 * * *".'
-            )
+            raise invalid(f'{line!r} is not a cron line: minute, hour, day, month, weekday, as in "0 6 * * *".')
         return line
 
     @model_validator(mode="after")
@@ -181,9 +175,7 @@ class Export(XmlOptions):
     @property
     def ends_in_for_xml(self) -> bool:
         code = bare_sql(self.query)
-        return any(
-            code.count("(", found.end()) == code.count(")", found.end()) for found in FOR_XML.finditer(code)
-        )
+        return any(code.count("(", found.end()) == code.count(")", found.end()) for found in FOR_XML.finditer(code))
 
     def file_for(self, day: date | None) -> str:
         return _dated(self.file, day) if day else self.file

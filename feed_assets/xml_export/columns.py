@@ -51,7 +51,10 @@ def read(data: Any) -> "tuple[Iterable[pa.RecordBatch], list[Column]]":
         raise ConfigError(
             f"write_xml takes a DuckDB relation, a Polars frame or an Arrow stream, not {type(data).__name__}."
         )
-    reader = pa.RecordBatchReader.from_stream(data)
+    try:
+        reader = pa.RecordBatchReader.from_stream(data)
+    except pa.ArrowException as error:
+        raise FeedAssetsError(f"The data cannot be read as Arrow: {error}") from None
     return _batches(reader), columns_of(reader.schema)
 
 

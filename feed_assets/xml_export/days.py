@@ -4,7 +4,7 @@ from datetime import date
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 # Any other clause (GROUP BY, DISTINCT, LIMIT, QUALIFY, a sample) looks at a day's rows together.
 _ROW_BY_ROW = {"with_", "expressions", "from_", "joins", "where", "order"}

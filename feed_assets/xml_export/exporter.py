@@ -39,12 +39,13 @@ class Exporter:
 
     def write_days(self, session: Session, days: Sequence[date]) -> Iterator[tuple[date, Written | FeedAssetsError]]:
         """Each day's outcome, in the order given. One bad day does not hold up the others."""
-        plan, done = None, {}
+        plan = None
+        done: dict[date, Future[Written]] = {}
         # Whatever fails here fails again below, for the days at fault and with the right row numbers.
         with suppress(FeedAssetsError):
             plan = self._plan(session)
             if len(days) >= _FEWEST_DAYS and self.export.daily and not self.export.rows_per_file:
-                done = self._write_range(session, plan, set(days))
+                done.update(self._write_range(session, plan, set(days)))
         for day in days:
             outcome: Written | FeedAssetsError
             try:
@@ -79,16 +80,15 @@ class Exporter:
                     return write_server_xml(self._writer, self.export, batches, address)
             return self._writer.write(plan.shape(reader.schema), map(plan.decoded, batches), address)
 
-    def _write_range(self, session: Session, plan: Plan, days: set[date]) -> dict[date, Future[Written]]:
+    def _write_range(self, session: Session, plan: Plan, days: set[date]) -> Iterator[tuple[date, Future[Written]]]:
         """Write those of the days for which one query over the range gives the same rows as their own."""
         from feed_assets.xml_export.days import range_query
 
         sql = session.dialect != "tsql" and range_query(plan.sql, session.dialect, min(days), max(days))
         if not sql:
-            return {}
+            return
         fs, _ = locate(self.export.file_for(min(days)), self.folder)
-        shareable = fs.async_impl or "file" in fs.protocol  # an FTP or SFTP connection serves one thread
-        done: dict[date, Future[Written]] = {}
+        shareable = fs.async_impl or "file" in fs.protocol  # FTP and SFTP servers limit connections
         waiting: deque[Future[Written]] = deque()
         with (
             closing(session.query(sql)) as reader,
@@ -96,15 +96,14 @@ class Exporter:
         ):
             *fields, day_field, _ = reader.schema
             if day_field.type != pa.date32():
-                return {}
+                return
             layout = Layout(plan.shape(pa.schema(fields)), self.export)
             for day, rows in _rows_by_day(reader, layout, plan.decoded):
                 if day in days:
-                    done[day] = threads.submit(self._writer.write_rows, layout, rows, self.export.file_for(day))
-                    waiting.append(done[day])
+                    waiting.append(threads.submit(self._writer.write_rows, layout, rows, self.export.file_for(day)))
+                    yield day, waiting[-1]
                 if len(waiting) > 8 * _FILES_AT_ONCE:
                     waiting.popleft().exception()
-        return done
 
     @contextmanager
     def _naming(self, day: date | None) -> Iterator[None]:

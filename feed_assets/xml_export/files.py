@@ -3,11 +3,13 @@
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import chain, count, takewhile
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, TemporaryDirectory
 from typing import IO
+
+from fsspec import AbstractFileSystem
 
 from feed_assets.config import expand
 from feed_assets.storage import explained, locate, masked, replacing
@@ -52,7 +54,7 @@ def _replace(chunks: Iterator[bytes], address: str, folder: Path) -> tuple[bool,
     with explained(address), ExitStack() as writing:
         with ExitStack() as reading:
             try:
-                old = reading.enter_context(fs.open(path, "rb"))
+                old = reading.enter_context(_existing(fs, path))
             except (FileNotFoundError, PermissionError):  # a drop folder may be write-only
                 start: Iterable[bytes] = ()
             else:
@@ -70,6 +72,19 @@ def _replace(chunks: Iterator[bytes], address: str, folder: Path) -> tuple[bool,
             new = writing.enter_context(replacing(fs, path))
             size = _write(new, start)
         return True, size + _write(new, chunks)
+
+
+@contextmanager
+def _existing(fs: AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
+    """From a server, one download is quicker and surer than reads of blocks."""
+    with ExitStack() as stack:
+        if "file" not in fs.protocol:
+            if not fs.exists(path):
+                raise FileNotFoundError(path)
+            copy = f"{stack.enter_context(TemporaryDirectory())}/old"
+            fs.get_file(path, copy)
+            path = copy
+        yield stack.enter_context(Path(path).open("rb"))
 
 
 def _write(file: IO[bytes], chunks: Iterable[bytes]) -> int:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from lxml import etree
 
@@ -42,7 +43,8 @@ class Validator:
 
     def __init__(self, schema: etree.XMLSchema | None, failure: str) -> None:
         self.census = Census()
-        self._parser = etree.XMLParser(schema=schema, target=self.census, resolve_entities=False, huge_tree=True)
+        target: Any = self.census  # lxml needs only some of the methods that its stubs ask for
+        self._parser = etree.XMLParser(schema=schema, target=target, resolve_entities=False, huge_tree=True)
         self._failure = failure
 
     def feed(self, text: bytes, row: int | None = None, last: bool = False) -> None:

@@ -17,6 +17,7 @@ Place = tuple[int, ...]
 Kind = Literal["attribute", "text", "data", "comment", "instruction", "xml"]
 
 _NODE_TESTS: dict[str, Kind] = {"text()": "text", "data()": "data", "comment()": "comment"}
+_DEEPEST = 128  # as in SQL Server
 _ANY_NODE = ("", "*", "node()")
 _INSTRUCTION = re.compile(r"processing-instruction\((.*)\)")
 
@@ -114,6 +115,8 @@ class Shape:
             *steps, last = column.name.split("/")
             if steps and not last:
                 raise _wrong(column, "a path cannot end in /.")
+            if len(steps) > _DEEPEST:
+                raise _wrong(column, f"a path can be at most {_DEEPEST} elements deep.")
             for step in steps:
                 parent = self._element(parent, step, column)
         elif not column.name and not (column.xml or column.subquery):

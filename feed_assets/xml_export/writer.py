@@ -20,7 +20,7 @@ from feed_assets.xml_export.schema import Validator, load_schema
 from feed_assets.xml_export.shape import Element, Repeat, Shape
 from feed_assets.xml_export.values import BadValue, utf8
 
-_BATCH_BYTES = 2 << 20
+_BATCH_BYTES = 1 << 20
 _THREADS = 2
 _PREVIEW = 1500
 
@@ -82,6 +82,9 @@ class Layout:
         except BadValue as bad:
             place = f"Column {bad.column!r}, row {row - extra + bad.index + 1}"
             raise FeedAssetsError(f"{place}: {bad.problem}") from None
+        finally:
+            if len(batch) > 1000:  # or each thread's allocator holds on to several times what it uses
+                pa.default_memory_pool().release_unused()
 
 
 class Writer:

@@ -7,6 +7,7 @@ import pytest
 
 from feed_assets import ConfigError, FeedAssetsError
 from feed_assets.config import Export, validate
+from feed_assets.storage import locate
 from feed_assets.xml_export.tables import tables_read, uses_date
 
 DAYS = [date(2024, 2, 27) + timedelta(later) for later in range(6)]
@@ -88,6 +89,34 @@ def test_one_bad_day_does_not_hold_up_the_others(database):
         assert failed[DAYS[1]].startswith("Export test for 2024-02-28: " + ("Column 'x', row 1" * (bad == "code")))
         assert outcomes[DAYS[2]].files == ["2024/0229.xml"]
         assert not (database.folder / "2024/0228.xml").exists()
+
+
+def test_days_written_before_the_shared_query_fails_are_reported_as_changed(warehouse):
+    class Failing(Counting):
+        def query(self, sql, day=None):
+            def batches():
+                yield from reader
+                if day is None:
+                    raise FeedAssetsError("The server hung up.")
+
+            reader = super().query(sql, day)
+            return pa.RecordBatchReader.from_batches(reader.schema, batches())
+
+    warehouse.execute(RATES)
+    with warehouse.session() as session:
+        failing = Failing(session)
+        outcomes = dict(warehouse.exporter(ONE_QUERY[0], "{date}.xml").write_days(failing, DAYS))
+    assert [written.changed for written in outcomes.values()] == [True] * len(DAYS)
+    assert DAYS[0] not in failing.days
+
+
+def test_for_xml_goes_from_each_engine_to_azure(database, azure_url):
+    database.execute(RATES)
+    query = "select top 1 [code] as [@c] from [dbo].[rate] where day = $date order by 1 for xml path, root"
+    with database.session() as session:
+        database.exporter(query, azure_url + "/{date}.xml", declaration=False).write(session, DAYS[0])
+    fs, path = locate(f"{azure_url}/2024-02-27.xml", database.folder)
+    assert fs.cat_file(path) == b'<root><row c="A"/></root>'
 
 
 def test_an_export_cannot_change_the_database(database):
@@ -187,7 +216,8 @@ def test_uses_date():
 def test_finding_tables_imports_nothing_heavy():
     code = (
         "import sys; from feed_assets.xml_export.tables import tables_read;"
-        "tables_read('select 1 from a, b for xml raw', 'duckdb'); print({'polars', 'pyarrow', 'duckdb'} & set(sys.modules))"
+        "tables_read('select 1 from a, b for xml raw', 'duckdb');"
+        "print({'polars', 'pyarrow', 'duckdb'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

@@ -21,7 +21,9 @@ XSD = """<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema">
   </xs:sequence></xs:complexType></xs:element>
 </xs:schema>"""
 TYPES = """<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema">
-  <xs:simpleType name="small"><xs:restriction base="xs:int"><xs:maxInclusive value="4"/></xs:restriction></xs:simpleType>
+  <xs:simpleType name="small">
+    <xs:restriction base="xs:int"><xs:maxInclusive value="4"/></xs:restriction>
+  </xs:simpleType>
 </xs:schema>"""
 
 

@@ -165,7 +165,8 @@ class Scope:
         values = [Typed("*", INT) if isinstance(each, exp.Star) else self.value(each) for each in arguments]
         match name, values, values and values[0].type.kind:
             case "COUNT" | "COUNT_BIG", [value], _:
-                return Typed(placed(f"count({distinct}{engine.key(value)})"), INT if name == "COUNT" else BIGINT)
+                count = Typed(placed(f"count({distinct}{engine.key(value)})"), BIGINT)
+                return engine.convert(count, INT) if name == "COUNT" else count
             case "MIN" | "MAX", [value], "text":
                 ranked = f"[{engine.key(value)}, {value}]"
                 least = placed(f"{name}(CASE WHEN {value} IS NOT NULL THEN ARRAY{ranked} END)")

@@ -73,12 +73,11 @@ _FUNCTIONS: dict[str, tuple[tuple[Type, ...], Type, *tuple[str, ...]]] = {
     "SYSDATETIME": ((), DATETIME2, _NOW),
     "SYSUTCDATETIME": ((), DATETIME2, _NOW),
 }
-_DATE_PARTS = {
-    short: names.split()[0]
-    for names in "year yy yyyy, quarter qq q, month mm m, week wk ww, day dd d, weekday dw, dayofyear dy y, "
-    "hour hh, minute mi n, second ss s".split(",")
-    for short in names.split()
-}
+_PART_NAMES = (
+    "year yy yyyy, quarter qq q, month mm m, week wk ww, day dd d, weekday dw, dayofyear dy y, "
+    "hour hh, minute mi n, second ss s"
+)
+_DATE_PARTS = {short: names.split()[0] for names in _PART_NAMES.split(",") for short in names.split()}
 _SECONDS = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
 _MONTHS = {"year": 12, "quarter": 3, "month": 1}
 _STYLES = {
@@ -171,8 +170,8 @@ def date_call(engine: Engine, name: str, written_part: str, arguments: list[Type
             return engine.convert(date_call(engine, "DATEPART", part, arguments), TEXT)
         case "DATEPART", [value] if part and part != "week":
             field = {"weekday": "dow", "dayofyear": "doy"}.get(part, part)
-            number = f"floor(extract({field} FROM {engine.convert(value, DATETIME2)}))"
-            return Typed(f"CAST({number} + {int(part == 'weekday')} AS INTEGER)", INT)
+            extracted = f"floor(extract({field} FROM {engine.convert(value, DATETIME2)}))"
+            return Typed(f"CAST({extracted} + {int(part == 'weekday')} AS INTEGER)", INT)
     raise refused(f"{name}({written_part}, …)")
 
 

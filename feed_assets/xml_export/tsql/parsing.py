@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 from sqlglot import exp
 from sqlglot.dialects.tsql import TSQL
 from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from feed_assets.errors import ConfigError
 
 
-class _Parser(TSQL.parser_class):  # type: ignore[name-defined, misc]
+class _Parser(TSQL.parser_class):  # type: ignore[valid-type, misc]
     """Leaves each call as it was written, where sqlglot would turn it into its nearest general form."""
 
     FUNCTIONS: ClassVar[dict[str, Any]] = {}

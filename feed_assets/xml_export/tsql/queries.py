@@ -40,7 +40,9 @@ class Translator:
         return f"SELECT {items}{query.body}{order}{query.limit}"
 
     def query(self, node: exp.Expr, outer: Scope | None = None) -> Query:
-        node = node.unnest()
+        while isinstance(node, exp.Subquery):
+            only(node, "this", "alias")
+            node = node.this
         for cte in node.args["with_"].expressions if node.args.get("with_") else ():
             self._ctes[cte.alias.lower()] = None
             self._ctes[cte.alias.lower()] = _renamed(self._plain(cte.this, None), cte.alias_column_names)
@@ -136,7 +138,7 @@ class Translator:
             elif isinstance(join.this, exp.Lateral):
                 sql += f" {'' if join.this.args['cross_apply'] else 'LEFT'} JOIN LATERAL {source} ON TRUE"
             else:
-                sql += f" CROSS JOIN {source}"
+                sql += f" CROSS JOIN {source}" if join.kind else f", {source}"
         return sql
 
     def _source(self, node: exp.Expr, scope: Scope) -> str:

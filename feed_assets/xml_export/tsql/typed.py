@@ -75,7 +75,7 @@ def type_of(declared: exp.DataType) -> Type:
     sizes = [int(size.name) for size in declared.expressions if size.name.isdigit()]
     name = declared.this.name
     if name == "DECIMAL":  # PostgreSQL's bare numeric has no scale to calculate with
-        return Type("decimal", *sizes) if sizes else Type("numeric")
+        return Type("decimal", sizes[0], sum(sizes[1:])) if sizes else Type("numeric")
     kind = _TYPES.get(name, Type(declared.sql().lower()))
     return Type(kind.kind, min(sizes[0], 6)) if sizes and kind.kind == "datetime" else kind
 
@@ -178,7 +178,7 @@ class Engine:
 
     def calculate(self, operator: str, left: Typed, right: Typed) -> Typed:
         to = common(left, right)
-        if to == TEXT and operator == "+":
+        if to.kind == "text" and operator == "+":
             return Typed(f"({left} || {right})", TEXT)
         if to.kind == "decimal":
             left, right = (side if side.type.kind == "int" else self._decimal(side, to) for side in (left, right))
