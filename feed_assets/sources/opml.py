@@ -16,8 +16,9 @@ _ENTRY = re.compile(
 )
 # Only with their semicolon: `&copy=1` is a parameter.
 _ENTITY = re.compile(r"&(amp|lt|gt|quot|apos|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
-# Escaped, `${NAME}` can never bring in a secret, nor a control character reach the terminal.
-_UNSAFE = re.compile(r"(?<=\$)\{|[\x00-\x1f\x7f-\x9f]")
+# With braces escaped, no `${NAME}` or date template can bring in a secret,
+# nor a control character reach the terminal.
+_UNSAFE = re.compile(r"[{}\x00-\x1f\x7f-\x9f]")
 
 
 def addresses(feed: Feed, folder: Path) -> list[str]:

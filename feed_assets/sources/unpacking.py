@@ -1,7 +1,6 @@
 """From bytes as they were sent to documents, within `max_size` and in bounded memory."""
 
 import re
-import weakref
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -12,6 +11,7 @@ from typing import IO
 from urllib.parse import quote
 
 from feed_assets.sources.answer import Documents, SourceError
+from feed_assets.sources.shared_file import SharedFile
 
 _CHUNK = 2**16
 _IN_MEMORY = 2**19
@@ -19,6 +19,7 @@ _MAX_MEMBERS = 50_000
 _MAX_LAYERS = 3  # a .gz that a server compresses again makes two
 _GZIP = b"\x1f\x8b"
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LITTER = re.compile(r"(^|/)(\.[^./]|__MACOSX/|Thumbs\.db$|desktop\.ini$)")
 
 
@@ -35,7 +36,7 @@ def unpack(name: str, chunks: Iterable[bytes], max_size: int, deflated: bool = F
     """The content decides what is packed, since names and headers often say otherwise."""
     try:
         file = _gunzipped(_spool(_inflate(chunks) if deflated else chunks, max_size), max_size)
-        return _members(name, file, max_size) if _starts(file, b"PK\x03\x04", b"PK\x05\x06") else [(name, file)]
+        return _unzipped(name, file, max_size) if _starts(file, b"PK\x03\x04", b"PK\x05\x06") else [(name, file)]
     except (zlib.error, zipfile.BadZipFile, EOFError, ValueError, NotImplementedError) as error:
         raise SourceError(f"it is compressed, but damaged or cut off ({error}).") from None
 
@@ -84,32 +85,37 @@ def _inflate(chunks: Iterable[bytes]) -> Iterator[bytes]:
         raise EOFError("it ends too early")
 
 
-def _members(name: str, file: IO[bytes], max_size: int) -> Documents:
-    """Members are read from the zip itself, so that thousands of them need only one open file."""
-    with ExitStack() as unless_done:
-        archive = zipfile.ZipFile(unless_done.enter_context(file))
+def _unzipped(name: str, file: IO[bytes], max_size: int) -> Documents:
+    with ExitStack() as closing:
+        archive = zipfile.ZipFile(closing.enter_context(file))
         check_size(sum(member.file_size for member in archive.infolist()), max_size)
         if _WORKBOOK_PARTS.intersection(archive.namelist()):
+            closing.pop_all()
             file.seek(0)
-            unless_done.pop_all()
             return [(name, file)]
-        members = [m for m in archive.infolist() if not m.is_dir() and not _LITTER.search(m.filename)]
-        if not 0 < len(members) <= _MAX_MEMBERS:
-            raise SourceError(f"the zip holds {len(members):,} files. It may hold from 1 to {_MAX_MEMBERS:,}.")
-        documents: dict[str, IO[bytes]] = {}
-        total = 0
-        for member in members:
-            source = f"{name}!" + re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda c: quote(c[0]), member.filename)
-            if source in documents:
-                raise SourceError(f"the zip holds {member.filename!r} twice.")
-            # zipfile puts no bound on what one read of bzip2 or LZMA expands to.
-            if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise SourceError(f"{member.filename!r} is encrypted, or packed by another method than deflate.")
-            document = unless_done.enter_context(_gunzipped(archive.open(member), max_size))
-            total += sum(map(len, chunks_of(document)))  # reading it through also checks its CRC
-            check_size(total, max_size)
-            document.seek(0)
-            documents[source] = document
-        unless_done.pop_all()
-    weakref.finalize(archive, file.close)
-    return list(documents.items())
+        spans: dict[str, range] = {}
+
+        def contents() -> Iterator[bytes]:
+            end = 0
+            for member in _members(archive):
+                start = end
+                with _gunzipped(archive.open(member), max_size) as content:
+                    yield from chunks_of(content)
+                    end += content.tell()
+                spans[_CONTROL.sub(lambda c: quote(c[0]), member.filename)] = range(start, end)
+
+        spool = SharedFile(_spool(contents(), max_size))
+    return [(f"{name}!{member}", spool.part(span)) for member, span in spans.items()]
+
+
+def _members(archive: zipfile.ZipFile) -> Iterator[zipfile.ZipInfo]:
+    members = [m for m in archive.infolist() if not m.filename.endswith("/") and not _LITTER.search(m.filename)]
+    if not 0 < len(members) <= _MAX_MEMBERS:
+        raise SourceError(f"the zip holds {len(members):,} files. It may hold from 1 to {_MAX_MEMBERS:,}.")
+    for member in members:
+        if archive.getinfo(member.filename) is not member:
+            raise SourceError(f"the zip holds {member.filename!r} twice.")
+        # zipfile puts no bound on what one read of bzip2 or LZMA expands to.
+        if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise SourceError(f"{member.filename!r} is encrypted, or packed by another method than deflate.")
+        yield member

@@ -40,4 +40,4 @@ def _cause(error: Exception) -> str:
     if not text:
         return "the server did not answer in time" if isinstance(error, TimeoutError) else "the server hung up"
     # SDKs append the whole response, and quote URLs whose query may be a signature.
-    return re.sub(r"\?\S+", "", text.splitlines()[0]).rstrip(".")
+    return re.sub(r'\?[^\s"]+', "", text.splitlines()[0]).rstrip(".: ")

@@ -39,7 +39,11 @@ class Ftp(Server, FTPFileSystem):  # type: ignore[misc]
 
     def get_file(self, rpath: str, lpath: str, **options: Any) -> None:
         with Path(lpath).open("wb") as file:
-            self.ftp.retrbinary(f"RETR {rpath}", file.write, self.blocksize)
+            try:
+                self.ftp.retrbinary(f"RETR {rpath}", file.write, self.blocksize)
+            except ftplib.error_perm:
+                self.info(rpath)  # raises FileNotFoundError, if that is the reason
+                raise
 
     def __del__(self) -> None:
         """Each session closes itself."""

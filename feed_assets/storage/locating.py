@@ -83,6 +83,9 @@ def _file_system(scheme: str, server: str, settings: tuple[object, ...]) -> Abst
             fsspec.get_filesystem_class(scheme)
     if cloud == "s3":
         options["config_kwargs"] = {"retries": {"mode": "standard", "total_max_attempts": 3}}
+    elif cloud == "azure":
+        # Parallel blocks log a traceback each when the server dies.
+        options |= {"max_concurrency": 1, "connection_timeout": 5, "read_timeout": 30}
     fs, _ = fsspec.url_to_fs(f"{scheme}://{server}", **options)
     # By default, both SDKs take more than a minute to report a server that is gone.
     if cloud == "s3":

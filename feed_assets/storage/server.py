@@ -1,9 +1,11 @@
 """What SFTP and FTP share: a connection that carries one conversation at a time."""
 
+import tempfile
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any
+from contextlib import ExitStack
+from typing import IO, Any
 
 from fsspec import AbstractFileSystem
 
@@ -62,6 +64,16 @@ class Server(AbstractFileSystem):  # type: ignore[misc]
             except Exception:
                 if not self.exists(path):
                     raise
+
+    def _open(self, path: str, mode: str = "rb", **options: Any) -> IO[bytes]:
+        """A downloaded copy. Reading a block at a time is slow, and ties up the connection."""
+        if mode != "rb":
+            raise NotImplementedError("Write with storage.replacing.")
+        with ExitStack() as stack:
+            copy = stack.enter_context(tempfile.NamedTemporaryFile())
+            self.get_file(path, copy.name)
+            stack.pop_all()
+        return copy
 
     def make_folder(self, path: str) -> None:
         raise NotImplementedError

@@ -61,6 +61,9 @@ class Sftp(Server, SFTPFileSystem):  # type: ignore[misc]
     def put_file(self, lpath: str, rpath: str, **options: Any) -> None:
         self.ftp.put(lpath, rpath)
 
+    def get_file(self, rpath: str, lpath: str, **options: Any) -> None:
+        self.ftp.get(rpath, lpath)
+
     def mv(self, old: str, new: str) -> None:
         try:
             self.ftp.posix_rename(old, new)

@@ -35,6 +35,7 @@ def replacing(fs: AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
                 file.flush()
                 os.fsync(file.fileno())
             Path(draft).replace(path)
+        _sync_folder(Path(path).parent)
         return
     # The suffix gives an object its content type.
     with (
@@ -49,6 +50,16 @@ def replacing(fs: AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
             with _draft(fs, path) as draft:
                 fs.put_file(local.name, draft)
                 fs.mv(draft, path)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a rename outlast a power cut, on the file systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager

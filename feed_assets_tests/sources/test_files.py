@@ -81,6 +81,16 @@ def test_each_zip_member_is_a_document(tmp_path):
     assert contents(ask("all.zip", tmp_path).documents) == {"all.zip!a.xml": b"<a/>", "all.zip!d/b.xml.gz": b"<b/>"}
 
 
+@given(st.lists(st.binary(max_size=20), min_size=1, max_size=5), st.integers(0, 25))
+def test_zip_members_read_like_files(parts, size):
+    parts = [b"<" + part for part in parts]
+    documents = unpack("a", [zipped({str(n): part for n, part in enumerate(parts)})], 10**6)
+    assert [file.read(size) for _, file in documents] == [part[:size] for part in parts]
+    assert [file.read() for _, file in documents] == [part[size:] for part in parts]
+    assert [file.seek(0, os.SEEK_END) for _, file in documents] == list(map(len, parts))
+    assert [(file.seek(0), file.tell(), file.read()) for _, file in documents] == [(0, 0, part) for part in parts]
+
+
 def test_a_workbook_is_one_document(tmp_path):
     workbook = zipped({"[Content_Types].xml": b"", "xl/workbook.xml": b""})
     path = put(tmp_path / "rates.xlsx", workbook)

@@ -27,6 +27,11 @@ def test_a_malformed_list_gives_its_http_entries(tmp_path, encoding):
     assert found == ["http://a.example/?a=1&copy=2&b=3", "https://b.example/café"]
 
 
+def test_an_entry_is_never_a_template():
+    content = b'<opml><outline xmlUrl="http://a.example/{date:$}{SECRET}"/></opml>'
+    assert entries("list", content) == ["http://a.example/%7Bdate:$%7D%7BSECRET%7D"]
+
+
 def test_a_title_in_another_encoding_does_no_harm():
     content = '<opml><outline text="Новости" xmlUrl="http://a.example/"/></opml>'.encode("cp1251")
     assert entries("list", content) == ["http://a.example/"]

@@ -51,6 +51,17 @@ def test_a_write_replaces_the_whole_file(place):
     assert stored(place) == {"a/b c/é.xml": b"short"}
 
 
+def test_a_file_can_be_read_while_it_is_replaced(place):
+    content = os.urandom(300_000)
+    write(f"{place}/a.xml", content)
+    fs, path = locate(f"{place}/a.xml", HERE)
+    with replacing(fs, path) as new, fs.open(path, "rb") as old:
+        new.write(old.read(10) + b"!" + old.read())
+    assert fs.cat_file(path) == content[:10] + b"!" + content[10:]
+    with pytest.raises(FileNotFoundError), fs.open(f"{path}.gone", "rb") as gone:
+        gone.read()
+
+
 def test_a_failed_write_changes_nothing(place):
     write(f"{place}/a.xml", b"old")
     with pytest.raises(ZeroDivisionError), replacing(*locate(f"{place}/a.xml", HERE)) as file:

@@ -103,6 +103,11 @@ def test_a_dripping_server_is_cut_off(publisher, head):
     assert "timed out" in ask(publisher.serve("/", drip), http={"timeout": 0.2}).error
 
 
+def test_a_silent_server_times_out(publisher):
+    url = publisher.serve("/", lambda handler: handler.rfile.read())
+    assert "http.timeout is 0.1 s" in ask(url, http={"timeout": 0.1}).error
+
+
 def test_an_honest_download_may_outlast_the_timeout(publisher):
     def steady(handler):
         handler.reply(200, headers={"Content-Length": 30 * 20_000})
