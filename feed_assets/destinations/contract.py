@@ -1,6 +1,6 @@
 """What the pipeline asks of every destination."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date
@@ -50,6 +50,9 @@ class Session(Protocol):
 
     def query(self, sql: str, day: date | None = None) -> "pa.RecordBatchReader":
         """Stream one statement's result, with `$date` bound to `day`. Repeated names are kept."""
+
+    def rows(self, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+        """The same as names and Python values, which DuckDB gives without importing pyarrow."""
 
 
 class Destination(Protocol):

@@ -29,12 +29,15 @@ class SqlTable(ABC):
     TYPES: ClassVar[dict[str, str]]  # where the engine's name for a kind is not ours
     DEFAULT_SCHEMA = "select current_schema()"
     COLUMNS: ClassVar[str]  # schema, table, column and type, for the tables whose lower-case name is {name}
+    SCHEMA = "select SCHEMA_NAME from INFORMATION_SCHEMA.SCHEMATA where lower(SCHEMA_NAME) = {name}"
     TEXT_PREFIX = ""
 
     def __init__(self, connection: Any, table: Table) -> None:
         self.connection, self.table = connection, table
         schema, _, name = table.name.rpartition(".")
-        self.schema, self.name, self.columns = self._look_up(schema or self.run(self.DEFAULT_SCHEMA)[0][0], name)
+        self.schema, self.name, self.columns = self._look_up(
+            schema or self.run(self.about(self.DEFAULT_SCHEMA, name))[0][0], name
+        )
         self.target = self.qualified(self.schema, self.name)
 
     def run(self, sql: str) -> list[Any]:
@@ -49,12 +52,11 @@ class SqlTable(ABC):
         columns = listed(write.rows.columns)
         self.run(f"insert into {self.target} ({columns}) select {columns} from {self.stage(write.rows)}")
 
-    @abstractmethod
     def make_schema(self, schema: str) -> None:
-        """Create it if need be, and keep other feeds from creating tables until the transaction ends."""
-
-    def drop(self) -> None:
-        self.run(f"drop table {self.target}")
+        """Called before any table is created. A server also takes a lock here, as feeds share the ledger."""
+        # Asked first, since IF NOT EXISTS needs the right to create a schema even when it is there.
+        if not self.run(self.about(self.SCHEMA, schema)):
+            self.run(f"create schema {quote(schema)}")
 
     def qualified(self, schema: str, name: str) -> str:
         return quote(schema, name)
@@ -74,6 +76,9 @@ class SqlTable(ABC):
 
     def text(self, value: str) -> str:
         return self.TEXT_PREFIX + "'" + value.replace("'", "''") + "'"
+
+    def about(self, query: str, name: str) -> str:
+        return query.format(name=f"lower({self.text(name)})")
 
     def find(self) -> Found:
         if not self.columns:
@@ -100,7 +105,7 @@ class SqlTable(ABC):
     def apply(self, found: Found, write: Write) -> None:
         if write.create:
             if self.columns:
-                self.drop()
+                self.run(f"drop table {self.target}")
             self._create(self.schema, self.name, self.table.columns)
         if write.replaces == "everything":
             self.run(f"delete from {self.target}")  # not TRUNCATE, which shows a reader an empty table
@@ -127,8 +132,11 @@ class SqlTable(ABC):
 
     def _look_up(self, schema: str, name: str) -> tuple[str, str, dict[str, str]]:
         """The schema and name as the database spells them, and the table's columns."""
-        rows = self.run(self.COLUMNS.format(name=f"lower({self.text(name)})"))
-        schema = spelled(schema, [row[0] for row in rows]) or schema
+        rows = self.run(self.about(self.COLUMNS, name))
+        schemas = [row[0] for row in rows]
+        if schema not in schemas:
+            schemas = [row[0] for row in self.run(self.about(self.SCHEMA, schema))]
+        schema = spelled(schema, schemas) or schema
         name = spelled(name, [row[1] for row in rows if row[0] == schema]) or name
         return schema, name, {row[2]: row[3] for row in rows if (row[0], row[1]) == (schema, name)}
 

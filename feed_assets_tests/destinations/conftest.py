@@ -1,0 +1,25 @@
+import os
+
+import pytest
+
+from feed_assets_tests.destinations.places import LAKES, Place
+
+KINDS = ["duckdb", "postgres", *LAKES]
+# No SQL Server can be installed for CI. The tests drop their tables in this database, so give them their own.
+KINDS += ["mssql"] if os.environ.get("FEED_ASSETS_TEST_MSSQL") else []
+
+
+@pytest.fixture(params=KINDS)
+def place(request, tmp_path):
+    """An empty destination of each kind."""
+    kind, _, cloud = request.param.partition("-")
+    if kind == "postgres":
+        return Place("sql", request.getfixturevalue("postgres_url"), tmp_path)
+    if kind == "mssql":
+        place = Place("sql", os.environ["FEED_ASSETS_TEST_MSSQL"], tmp_path)
+        names = ["rates", "items", "counter", "things", "_feed_assets_ledger", 'staging."odd ""name"']
+        place.execute(f"drop table if exists {', '.join(names)}")
+        return place
+    if cloud:
+        return Place(kind, f"{request.getfixturevalue(f'{cloud}_url')}/lake", tmp_path)
+    return Place(kind, "warehouse.duckdb" if kind == "duckdb" else "lake", tmp_path)
