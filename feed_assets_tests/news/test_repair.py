@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from feed_assets.mapping.document import LINE
-from feed_assets_tests.news.feeds import column, error, result, rss
+from feed_assets_tests.news.feeds import SOURCE, column, error, result, rss
 
 DECLARATION = '<?xml version="1.0" encoding="{}"?>'
 LAST = "<link>https://example.org/?a=1&amp;b=2</link><description><![CDATA[&nbsp; & <br>]]></description>"
@@ -33,7 +33,7 @@ def summary(text, **options):
 )
 def test_a_fault_is_repaired_and_noted_and_harms_nothing_else(feed, text, note):
     found = result(feed)
-    assert found.notes == {0: [f"repaired {note}"]}
+    assert found.notes == {0: [f"{SOURCE}: repaired {note}"]}
     assert found.frame["summary"].to_list() == [text, "&nbsp; & <br>"]
     assert found.frame["link"][1] == "https://example.org/?a=1&b=2"
     assert found.frame[LINE][1] == feed[: feed.rindex("<item>")].count("\n") + 1
@@ -77,7 +77,7 @@ def test_encodings(text, real, declared, served):
 
 def test_a_guessed_encoding_is_noted():
     notes = result(rss(f"<title>{RUSSIAN}</title>").encode("cp1251")).notes
-    assert notes == {0: ["repaired a wrong or missing encoding, as Windows-1251"]}
+    assert notes == {0: [f"{SOURCE}: repaired a wrong or missing encoding, as Windows-1251"]}
 
 
 def test_one_stray_byte_does_not_garble_the_rest():

@@ -19,11 +19,8 @@ _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+x
 
 def items_of(document: Document) -> tuple[list[Item], list[str]]:
     """A document's items, and the repairs that it took to read them."""
-    if isinstance(document.content, bytes):
-        content = document.content
-    else:
-        with document.content() as file:
-            content = file.read()
+    with document.open() as file:
+        content = file.read()
     address = document.base_url or document.source
     # A password or a token in the feed's address must not be copied into its links.
     base = re.sub(r"(?<=://)[^/]*@|\?.*", "", address) if re.match("(?i)https?://", address) else ""

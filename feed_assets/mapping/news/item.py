@@ -14,7 +14,7 @@ _LINE_BREAKS = {"br", "p", "div", "li"}
 
 
 class NotAFeed(Exception):
-    """Why a document is bad. The message follows the name of its source."""
+    """Why a document is bad. The message follows "<source>: it"."""
 
 
 @dataclass(slots=True)

@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from feed_assets.config import ColumnType
-from feed_assets.mapping.document import DOCUMENT, LINE, Document, Rows
+from feed_assets.errors import FeedAssetsError
+from feed_assets.mapping.document import DOCUMENT, LINE, Document, Rows, shown
 from feed_assets.mapping.news.dates import moments
 from feed_assets.mapping.news.formats import items_of
 from feed_assets.mapping.news.identity import identify
@@ -36,7 +37,7 @@ def read(documents: Sequence[Document], extra: Extra | None = None) -> Rows:
     return Rows(
         pl.concat(part.frame for part in parts),
         errors={index: error for part in parts for index, error in part.errors.items()},
-        notes={index: notes for part in parts for index, notes in part.notes.items() if notes},
+        notes={index: notes for part in parts for index, notes in part.notes.items()},
     )
 
 
@@ -50,7 +51,10 @@ def _read_batch(documents: Sequence[Document], extra: Extra | None, batch: range
             identify(found)
         except (NotAFeed, RecursionError) as cause:
             reason = cause if isinstance(cause, NotAFeed) else "is nested too deeply."
-            errors[index] = f"{documents[index].source} {reason}"
+            errors[index] = f"{documents[index].source}: it {reason}"
+            continue
+        except FeedAssetsError as unreadable:
+            errors[index] = str(unreadable)
             continue
         if extra:
             extra(index, [None if isinstance(item.node, dict) else item.node for item in found])
@@ -61,8 +65,9 @@ def _read_batch(documents: Sequence[Document], extra: Extra | None, batch: range
     frame = _frame(items, pl.Series(owners, dtype=pl.UInt32), documents[batch.start : batch.stop], batch.start)
     unread = frame["published"].is_null() & frame["published_text"].is_not_null()
     for index, text in dict(frame[DOCUMENT, "published_text"].filter(unread).iter_rows()).items():
-        notes[index].append(f"left null a date that cannot be read: {text[:100]!r}")
-    return Rows(frame, errors=errors, notes=notes)
+        notes[index].append(f"left null a date that cannot be read: {shown(text)}")
+    named = {at: [f"{documents[at].source}: {note}" for note in some] for at, some in notes.items() if some}
+    return Rows(frame, errors=errors, notes=named)
 
 
 def _frame(items: list[Item], owners: pl.Series, documents: Sequence[Document], first: int) -> pl.DataFrame:
