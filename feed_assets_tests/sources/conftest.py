@@ -6,7 +6,6 @@ import pytest
 from feed_assets import errors
 from feed_assets.sources import connection, schedule
 from feed_assets_tests.publisher import Publisher
-from feed_assets_tests.servers import azure_url, ftp_url, s3_url, sftp_url  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,8 @@
 import base64
 import hashlib
+import select
 import shutil
+import socket
 import ssl
 import subprocess
 from urllib.request import parse_http_list, parse_keqv_list
@@ -81,6 +83,22 @@ def test_the_servers_certificate_is_checked(publisher, certificate, monkeypatch)
     assert "certificate is not trusted" in ask(url).error
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     assert body(ask(url)) == b"<a/>"
+
+
+def test_https_goes_through_a_proxys_tunnel(publisher, stranger, certificate, monkeypatch):
+    def tunnel(handler):
+        stranger.requests.append((handler.path, handler.headers))
+        with socket.create_connection(publisher.server_address) as server:
+            handler.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            other = {server: handler.connection, handler.connection: server}
+            while data := (end := select.select(list(other), [], [])[0][0]).recv(65_536):
+                other[end].sendall(data)
+
+    monkeypatch.setattr(stranger.RequestHandlerClass, "do_CONNECT", tunnel, raising=False)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    monkeypatch.setenv("HTTPS_PROXY", stranger.url(""))
+    assert body(ask(publisher.serve("/open", "<a/>").replace("http:", "https:"))) == b"<a/>"
+    assert stranger.paths == [f"127.0.0.1:{publisher.server_port}"]
 
 
 def test_a_client_certificate_goes_only_to_hosts_in_feeds_yaml(publisher, stranger, certificate, monkeypatch):
