@@ -1,0 +1,80 @@
+"""When exports are written."""
+
+from datetime import date
+
+from feed_assets import pipeline
+from feed_assets_tests.samples import ecb, rba
+from feed_assets_tests.site import DAILY_EXPORT
+
+JOINED = {
+    "query": "select a.rate_value as aud, e.rate_value as eur from rba a left join ecb e "
+    "using (rate_date, target_currency_code) where rate_date = $date and target_currency_code = 'USD'",
+    "file": "out/{date}.xml",
+}
+
+
+def two_feeds(site, publisher):
+    feeds = {name: {"preset": name, "url": publisher.url(f"/{name}")} for name in ("ecb", "rba")}
+    return site.configure(feeds=feeds, exports={"both": JOINED})
+
+
+def test_an_export_of_two_feeds_waits_for_both_and_follows_either(site, publisher):
+    publisher.serve("/rba", rba("2024-03-05"))
+    publisher.serve("/ecb", ecb({"2024-03-04": {}}))
+    two_feeds(site, publisher).cli("run")
+    assert site.files("out") == {}
+    for value in ("1.11", "1.22"):
+        publisher.serve("/ecb", ecb({"2024-03-05": {"USD": value}}))
+        site.cli("run", "ecb")
+        assert f"<eur>{value}" in site.files("out")["2024-03-05.xml"].decode()
+
+
+def test_another_feeds_holiday_holds_nothing_up(site, publisher):
+    publisher.serve("/rba", rba("2024-05-01"))
+    publisher.serve("/ecb", ecb({"2024-04-30": {}}))
+    two_feeds(site, publisher).update("ecb")
+    site.update("rba")
+    assert list(site.files("out")) == ["2024-05-01.xml"]
+
+
+def test_a_single_file_follows_its_inputs_and_has_the_newest_date(site, publisher):
+    feed = {"preset": "ecb", "url": publisher.serve("/live", ecb({"2024-03-05": {}})), "table": "exchange_rate"}
+    feed["history"] = publisher.serve("/history", ecb({"2024-03-04": {}}))
+    export = {"query": "select $date as day, count(*) as n from exchange_rate", "file": "out/latest.xml"}
+    site.configure(feeds={"ecb": feed}, exports={"latest": export}).update()
+    site.backfill(date(2024, 3, 4), date(2024, 3, 4))
+    assert b"<day>2024-03-05</day><n>20</n>" in site.files("out")["latest.xml"]
+    assert pipeline.outstanding(site.record()) is None
+
+
+def test_a_failed_export_stays_outstanding_and_a_mended_one_is_written(site, publisher):
+    feeds = {"rba": {"preset": "rba", "url": publisher.serve("/live", rba("2024-03-04")), "table": "exchange_rate"}}
+    site.configure(feeds=feeds, exports={"rates": DAILY_EXPORT | {"query": "select nonesuch from exchange_rate"}})
+    for _ in range(2):
+        assert "nonesuch" in site.update().errors[0]
+    assert "nonesuch" in site.json("status")[0]["last_error"]
+    assert not site.configure(feeds=feeds, exports={"rates": DAILY_EXPORT}).update().errors
+    assert list(site.files("data/exports")) == ["rates-2024-03-04.xml"]
+    assert site.json("status")[0]["last_error"] is None
+
+
+def test_a_file_that_a_partner_collected_is_not_sent_again(site, publisher):
+    site.rates(publisher.serve("/live", rba("2024-03-04"))).update()
+    (site.folder / "data/exports/rates-2024-03-04.xml").unlink()
+    site.update()
+    assert site.files("data/exports") == {}
+    site.cli("export")
+    assert list(site.files("data/exports")) == ["rates-2024-03-04.xml"]
+
+
+def test_one_failing_destination_leaves_the_others_loaded_and_catches_up(site, publisher):
+    blocker = site.write("lake", "a file where the folder should be")
+    feed = {"preset": "rba", "url": publisher.serve("/live", rba("2024-03-04")), "table": "exchange_rate"}
+    site.configure(
+        feeds={"rba": feed | {"to": ["lake", "warehouse"]}}, destinations={"lake": {"type": "parquet", "url": "lake"}}
+    )
+    assert "lake" in site.update().errors[0]
+    assert list(site.usd()) == ["2024-03-04"]
+    blocker.unlink()
+    assert [loaded.written for loaded in site.update().loaded] == [10, 0]
+    assert site.json("sql", "select count(*) as n from exchange_rate", "--from", "lake") == [{"n": 10}]

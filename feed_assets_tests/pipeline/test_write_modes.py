@@ -1,0 +1,143 @@
+"""Feeds without a date, truncated and merged tables, and quarantine."""
+
+import shutil
+from datetime import UTC, date, datetime
+
+import pytest
+
+from feed_assets import pipeline
+from feed_assets_tests.samples import news, rba
+
+
+def stock(**counts):
+    return "<stock>" + "".join(f'\n<item id="{name}" n="{n}"/>' for name, n in counts.items()) + "</stock>"
+
+
+def configure(site, url, **keys):
+    columns = {"id": "@id", "n": {"path": "@n", "type": "integer"}}
+    return site.configure(feeds={"stock": {"url": url, "rows": "/stock/item", "columns": columns, **keys}})
+
+
+def held(site):
+    return site.sql("select id, n from stock order by all")
+
+
+def test_with_no_date_column_rows_go_by_the_day_received(site, clock):
+    configure(site, "stock.xml", timezone="Australia/Sydney")
+    for moment, n in (("2024-03-04T20:00Z", 1), ("2024-03-04T21:00Z", 22), ("2024-03-05T20:00Z", 333)):
+        clock(moment)
+        site.write("stock.xml", stock(a=n))
+        assert not site.update().errors
+    assert site.sql("from stock order by n") == [("a", 22, date(2024, 3, 5)), ("a", 333, date(2024, 3, 6))]
+    assert pipeline.first_partition(site.record().project, "stock") == date(2024, 3, 5)
+
+
+def test_with_no_key_sources_are_concatenated(site):
+    site.write("in/1.xml", stock(a=1))
+    site.write("in/2.xml", stock(a=1, b=2))
+    configure(site, "in/*.xml").update()
+    assert held(site) == [("a", 1), ("a", 1), ("b", 2)]
+
+
+def test_truncate_holds_each_current_sources_latest_good_document(site):
+    configure(site, "in/*.xml", write="truncate")
+    site.write("in/1.xml", stock(a=1))
+    second = site.write("in/2.xml", stock(b=2))
+    site.update()
+    site.write("in/1.xml", stock(c=3, d="x"))
+    assert "'x'" in site.update().errors[0]
+    assert held(site) == [("a", 1), ("b", 2)]
+
+    site.write("in/1.xml", stock(c=3))
+    second.unlink()
+    assert not site.update().errors
+    assert held(site) == [("c", 3)]
+
+    shutil.rmtree(site.folder / "in")
+    assert site.update().errors
+    assert held(site) == [("c", 3)]
+
+
+def test_a_truncated_table_takes_an_ingested_file_in_place_of_its_url(site, publisher):
+    configure(site, publisher.serve("/stock", stock(a=1)), write="truncate").update()
+    pipeline.ingest(site.record(), [site.write("saved.xml", stock(b=2))])
+    site.update()
+    assert held(site) == [("b", 2)]
+
+
+def test_merge_updates_by_key_and_keeps_rows_that_left(site):
+    configure(site, "stock.xml", write="merge", key="id")
+    for counts in ({"a": 1, "b": 2}, {"b": 20, "c": 30}, {"b": 2}):
+        site.write("stock.xml", stock(**counts))
+        assert not site.update().errors
+    assert held(site) == [("a", 1), ("b", 2), ("c", 30)]
+
+
+def test_a_merge_writes_only_what_changed(site):
+    configure(site, "stock.xml", write="merge", key="id")
+    site.write("stock.xml", stock(a=1, b=2))
+    site.update()
+    site.write("stock.xml", stock(b=2, a=1))
+    assert not site.update().loaded
+    site.write("stock.xml", stock(b=2, a=1, c=3))
+    assert site.update().loaded[0].written == 1
+
+
+def test_a_large_first_merge_goes_in_parts(site, monkeypatch):
+    monkeypatch.setattr("feed_assets.pipeline.loading._MERGED_AT_ONCE", 1)
+    configure(site, "stock.xml", write="merge", key="id")
+    for counts in ({"a": 1, "b": 1}, {"a": 22}, {"c": 3}):
+        site.write("stock.xml", stock(**counts))
+        pipeline.poll(site.record())
+    assert not site.update().errors
+    assert held(site) == [("a", 22), ("b", 1), ("c", 3)]
+    assert pipeline.outstanding(site.record()) is None
+
+
+def test_replaying_an_old_day_of_news_undoes_no_edit(site, publisher, clock):
+    site.configure(feeds={"news": {"preset": "news", "url": publisher.url("/news")}})
+    for moment, items in (("2024-03-04T10:00Z", {"a": "Draft", "b": "Leaves"}), ("2024-03-05T10:00Z", {"a": "Final"})):
+        clock(moment)
+        publisher.serve("/news", news(items))
+        site.update()
+    assert not site.backfill(date(2024, 3, 4), date(2024, 3, 4)).errors
+    first = datetime(2024, 3, 4, 10, tzinfo=UTC).timestamp()
+    assert site.sql("select title, epoch(first_seen) from news order by id") == [("Final", first), ("Leaves", first)]
+
+
+def test_a_dead_news_source_costs_only_its_own_rows(site, publisher):
+    urls = [publisher.serve("/a", news({"a": "A"})), publisher.serve("/gone", 410), publisher.serve("/empty", news({}))]
+    site.configure(feeds={"news": {"preset": "news", "url": urls}})
+    for _ in range(2):
+        outcome = site.update()
+        assert not outcome.errors
+        assert "/gone" in outcome.warnings[0]
+    assert publisher.paths.count("/gone") == 1
+    assert site.sql("select title from news") == [("A",)]
+    assert urls[1] in site.json("status")[0]["last_error"]
+
+    publisher.pages.clear()
+    assert len(site.update().errors) == 3
+
+
+def test_a_throttled_source_is_left_alone_until_retry_after(site, publisher):
+    url = publisher.serve("/busy", lambda request: request.reply(429, headers={"Retry-After": 3600}))
+    site.configure(feeds={"news": {"preset": "news", "url": url}})
+    assert site.update().errors == site.update().errors != []
+    assert publisher.paths == ["/busy"]
+
+
+@pytest.mark.parametrize("write", ["dates", "merge"])
+def test_quarantine_keeps_bad_rows_with_their_reason(site, publisher, write):
+    url = publisher.serve("/live", rba("2024-03-04", USD="n/a", extra=[("JPY", "1")]))
+    outcome = site.rates(url, on_bad_row="quarantine", write=write, checks={}).update()
+    assert not outcome.errors
+    assert site.sql("select count(*) from exchange_rate") == [(8,)]
+    rejects = site.sql("select value, reason from exchange_rate_rejects order by line")
+    assert [value for value, _ in rejects if "JPY" not in value] == ["n/a"]
+    assert sum("duplicate key" in reason for _, reason in rejects) == 2
+
+    publisher.serve("/live", rba("2024-03-04"))
+    site.update()
+    assert site.sql("select count(*) from exchange_rate") == [(10,)]
+    assert site.sql("from exchange_rate_rejects") == []
