@@ -128,10 +128,12 @@ class Export(XmlOptions):
 
     @field_validator("query")
     @classmethod
-    def _not_empty(cls, query: str) -> str:
+    def _as_pasted(cls, query: str) -> str:
         if not bare_sql(query).strip():
             raise invalid("The query is empty.")
-        return query
+        query = query.removeprefix("\ufeff")
+        # A script saved from SQL Server's tools ends in GO, which is no SQL.
+        return re.sub(r"(?i)\n[ \t]*go\s*\Z", "", query) if FOR_XML.search(query) else query
 
     @field_validator("file")
     @classmethod

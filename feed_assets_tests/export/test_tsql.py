@@ -140,6 +140,7 @@ VALUES = {
 }
 
 QUERIES = {
+    "\ufeffSET NOCOUNT ON;\r\nSELECT 1 AS a /* for xml auto */\r\nFOR XML RAW -- one\r\nGO\r\n": '<row a="1"/>',
     "select top 1 [Code] as [@id], n = name, units 'a/b', 2 + 2 from [dbo].[CURRENCY] with (nolock) order by 1 "
     "for xml path('c'), root('all');": '<all><c id="eur"><n>euro</n><a><b>2</b></a>4</c></all>',
     "select * from currency where code = 'xxx' for xml raw": '<row Code="XXX" major="0"/>',
@@ -202,6 +203,7 @@ QUERIES = {
 }
 
 REFUSALS = {
+    "select " + "stuff(" * 12 + "code" + ", 2, 1, 'c')" * 12 + " a from rate for xml raw": "nested too deeply",
     "select 1 tag, null parent for xml explicit": "FOR XML EXPLICIT",
     "select 1 a for xml raw, xmlschema": "FOR XML XMLSCHEMA",
     "select 1 a, (select 1 b for xml raw, xmldata) c for xml raw": "FOR XML XMLDATA",

@@ -28,6 +28,7 @@ from feed_assets.xml_export.tsql.typed import (
 
 _ARITHMETIC: dict[type, str] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _COMPARISONS: dict[type, str] = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_LONGEST = 100_000
 _AGGREGATES = ("COUNT", "COUNT_BIG", "SUM", "AVG", "MIN", "MAX", "STRING_AGG")
 _WHOLE_TEXT = (".", ".[1]", "(.)[1]", "text()[1]", "(text())[1]", "./text()[1]", "(./text())[1]")
 
@@ -64,6 +65,8 @@ class Scope:
 
     def value(self, node: exp.Expr) -> Typed:
         value = self._value(node)
+        if len(value.sql) > _LONGEST:  # some rules repeat an argument, so nesting multiplies
+            raise ConfigError("An expression is nested too deeply to translate from T-SQL. Split it with a CTE.")
         return self.grouped.get(value.sql, value)
 
     def column(self, node: exp.Column) -> Named:

@@ -129,6 +129,9 @@ def call(engine: Engine, name: str, arguments: list[Typed]) -> Typed:
             return Typed(f"CASE WHEN {same} THEN NULL ELSE {value} END", value.type)
         case "CONCAT" | "CONCAT_WS", [_, _, *_]:
             return Typed(f"{name}({', '.join(engine.convert(each, TEXT).sql for each in arguments)})", TEXT)
+        case "STUFF", [text, Typed(sql="1"), Typed(sql=length), Typed(sql="''")] if length.isdigit():
+            # It most often trims a subquery's result, which the general rule would calculate three times.
+            return Typed(f"substr(nullif({engine.convert(text, TEXT)}, ''), {length} + 1)", TEXT)
         case "ABS", [value] if value.type.kind in ("int", "decimal", "float"):
             return Typed(f"abs({value})", value.type)
         case "FLOOR" | "CEILING", [value] if value.type.kind in ("int", "decimal", "float"):

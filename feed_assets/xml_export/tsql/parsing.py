@@ -55,6 +55,8 @@ def parse(query: str) -> tuple[exp.Expr, dict[str, str]]:
 
 def _without_namespaces(tokens: list[Token]) -> tuple[list[Token], dict[str, str]]:
     """sqlglot cannot read WITH XMLNAMESPACES when it has DEFAULT, or a CTE after it."""
+    if [token.text.upper() for token in tokens[:3]] == ["SET", "NOCOUNT", "ON"]:  # changes no result
+        tokens = tokens[3:]
     while tokens and tokens[0].token_type == TokenType.SEMICOLON:
         tokens = tokens[1:]
     if [token.text.upper() for token in tokens[:3]] != ["WITH", "XMLNAMESPACES", "("]:
