@@ -1,0 +1,38 @@
+"""Commands that write a first feeds.yaml for the user."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from feed_assets.cli.terminal import count, say
+
+if TYPE_CHECKING:
+    from feed_assets.onboarding.proposal import Proposal
+
+
+@click.command()
+@click.argument("source")
+@click.option("--rows", metavar="PATH", help="The repeating element, if not the one that is found.")
+def inspect(source: str, rows: str | None) -> None:
+    """Propose a feeds.yaml from a document: a path, a glob or a URL."""
+    from feed_assets.onboarding.inspecting import inspect_source
+
+    _print(inspect_source(source, rows))
+
+
+@click.command("import-adf")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+def import_adf(paths: tuple[Path, ...]) -> None:
+    """Translate Data Factory's JSON, files or a factory's folder, into a feeds.yaml."""
+    from feed_assets.onboarding.adf.importing import import_factory
+
+    _print(import_factory(paths))
+
+
+def _print(proposal: "Proposal") -> None:
+    click.echo(proposal.yaml().encode(), nl=False)  # YAML is UTF-8, whatever the console uses
+    if todos := proposal.todos():
+        say(f"{count(len(todos), 'thing')} to fill in or check, marked TODO:")
+        for todo in todos:
+            say(f"- {todo}")

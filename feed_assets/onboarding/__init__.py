@@ -1,0 +1,1 @@
+"""Ways to a first feeds.yaml: from a document, or from Data Factory."""

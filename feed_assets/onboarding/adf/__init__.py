@@ -1,0 +1,1 @@
+"""Translate Azure Data Factory's JSON into feeds and exports."""

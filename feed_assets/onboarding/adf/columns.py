@@ -1,0 +1,108 @@
+"""From a copy's translator to `rows` and `columns`."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from feed_assets.config.paths import parse_path
+from feed_assets.onboarding.adf.expressions import NOW, strftime
+from feed_assets.onboarding.adf.factory import Json
+from feed_assets.onboarding.proposal import unused
+
+_TYPES = {
+    name: kind
+    for kind, names in {
+        "integer": "byte sbyte int16 int32 uint16 int smallint tinyint integer",
+        "bigint": "int64 uint32 bigint",
+        "decimal(20,0)": "uint64",
+        "decimal(19,4)": "money smallmoney",
+        "decimal": "decimal numeric",
+        "double": "single double float real",
+        "boolean": "boolean bit",
+        "date": "date",
+        "timestamp": "datetime datetime2 smalldatetime datetimeoffset timestamp",
+    }.items()
+    for name in names.split()
+}
+
+
+def mapping(translator: Any, added: Json, table: dict[str, Json], todo: Callable[..., None]) -> Json:
+    """`added` holds the additional columns' values, and `table` the sink dataset's columns."""
+    if isinstance(translator, str):
+        translator = json.loads(translator) if translator.lstrip().startswith("{") else {}
+    old = (translator.get("schemaMapping") or {}).items()
+    entries = translator.get("mappings") or [{"source": {"path": path}, "sink": {"name": to}} for path, to in old]
+    rows = _brackets(translator.get("collectionReference") or "")
+    columns: dict[str, Json] = {}
+    for entry in entries:
+        source, sink = entry["source"], entry.get("sink") or {}
+        path = _brackets(source.get("path") or f"['{source.get('name')}']")
+        if rows and path.startswith(f"{rows}['"):
+            path = path.removeprefix(rows)
+        wanted = sink.get("name") or re.findall(r"\['(.*?)'\]", _brackets(sink.get("path") or path))[-1]
+        name = unused(re.sub("^__+", "_", wanted), {taken.lower() for taken in columns})
+        keys = _typed(source, table.get(name.lower(), {}) | sink, lambda text, name=name: todo(text, "columns", name))
+        extra = re.fullmatch(r"\$?\['([^']*)'\]", path)
+        if extra and extra[1] in added:
+            columns[name] = _additional(added[extra[1]], keys)
+            if columns[name].get("sql") == "null":
+                todo(
+                    f"The additional column {extra[1]} is null here: its value is the run's or the file's.",
+                    "columns",
+                    name,
+                )
+            continue
+        try:
+            parse_path(path)
+            columns[name] = {"path": path} | keys
+        except ValueError as error:
+            todo(f"The column {name} is left out: {error}.", "columns")
+    if translator.get("mapComplexValuesToString"):
+        _keep_repeats(columns, todo)
+    if not columns:
+        todo("The copy has no mapping that can be read. `feed-assets inspect` proposes one.", "columns")
+        columns = {"document": {"path": ".", "type": "xml"}}
+    return ({"rows": rows} if rows else {}) | {"columns": columns}
+
+
+def _brackets(path: str) -> str:
+    """The older dotted form, `a.b[0]`, would be taken for XPath."""
+    return re.sub(r"(\[[^]]*\]|^\$)|\.?([^.[]+)", lambda step: step[1] or f"['{step[2]}']", path.strip())
+
+
+def _typed(source: Json, sink: Json, todo: Callable[[str], None]) -> Json:
+    names = (sink.get("physicalType"), sink.get("type"), None if sink.get("type") else source.get("type"))
+    kind = next((_TYPES[name.lower()] for name in names if name and name.lower() in _TYPES), None)
+    if not kind:
+        return {}
+    if kind == "decimal":
+        kind = f"decimal({sink['precision']},{sink.get('scale', 0)})" if "precision" in sink else "decimal(38,18)"
+    keys: Json = {"type": kind}
+    pattern = source.get("format") or sink.get("format")
+    if pattern and len(pattern) > 1 and kind in ("date", "timestamp"):
+        keys["format"] = strftime(pattern)
+    if not (culture := source.get("culture") or sink.get("culture") or "en").lower().startswith("en"):
+        todo(f"It is read in the culture {culture}: set decimal_mark, group_mark or format to suit.")
+    return keys
+
+
+def _additional(value: Any, keys: Json) -> Json:
+    if isinstance(value, str) and value == NOW:
+        return {"sql": "now()", "type": keys.get("type", "timestamp"), "descriptive": True}
+    if value in ("", None) or re.search(r"^\$\$|\$\{|\{date|^\*$", str(value)):
+        return {"sql": "null"} | keys
+    return {"default": str(value)} | keys
+
+
+def _keep_repeats(columns: dict[str, Json], todo: Callable[..., None]) -> None:
+    """A text column with others below it held its element, or a list of them, as JSON."""
+    paths = {name: keys["path"] for name, keys in columns.items() if "path" in keys}
+    for name, path in paths.items():
+        below = [other for other in paths if paths[other].startswith(f"{path}[")]
+        if below and "type" not in columns[name]:
+            columns[name]["type"] = "xml"
+            for each in (name, *below):
+                columns[each]["type"] = columns[each].get("type", "varchar").removesuffix("[]") + "[]"
+            todo("This held JSON, and is now a list of XML. If it never repeats, drop the [].", "columns", name)
+    todo("mapComplexValuesToString: give any other column that repeats a list type, such as varchar[].", "columns")

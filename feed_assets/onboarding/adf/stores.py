@@ -1,0 +1,177 @@
+"""From a dataset and its linked service to an address, with no secret in it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from feed_assets.config.env import REFERENCE
+from feed_assets.onboarding.adf.expressions import Scope
+from feed_assets.onboarding.adf.factory import Factory, Json
+from feed_assets.onboarding.proposal import SECRET, without_secrets
+
+Todo = Callable[[str], None]
+
+_AZURE = "AZURE_STORAGE_CONNECTION_STRING, or AZURE_STORAGE_ACCOUNT_NAME with a signed-in identity"
+# Each location's scheme, the key of its container, and where its credentials go.
+_BUCKETS = {
+    "AzureBlobStorageLocation": ("az", "container", _AZURE),
+    "AzureBlobFSLocation": ("abfs", "fileSystem", _AZURE),
+    "AmazonS3Location": ("s3", "bucketName", "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"),
+    "AmazonS3CompatibleLocation": ("s3", "bucketName", "AWS_ENDPOINT_URL and the AWS keys"),
+    "GoogleCloudStorageLocation": ("gs", "bucketName", "GOOGLE_APPLICATION_CREDENTIALS"),
+}
+_PLAIN_HEADER = re.compile(r"accept(-\w+)?|content-type|soapaction|user-agent|cache-control|referer", re.IGNORECASE)
+
+
+@dataclass
+class Dataset:
+    name: str
+    scope: Scope
+    settings: Json  # empty if its file was not given
+    parameters: Json
+    columns: dict[str, Json]
+    service_name: str = ""
+    service_type: str = ""
+    service: Json | None = None
+
+    @classmethod
+    def of(cls, reference: Json, factory: Factory, scope: Scope) -> "Dataset":
+        name, given = reference["referenceName"], reference.get("parameters") or {}
+        if not (part := factory.datasets.get(name.lower())):
+            return cls(name, scope.within(name), {}, scope.value(given, name), {})
+        own = scope.within(name, dataset=scope.parameters(part, given))
+        listed = part.get("schema") or part.get("structure")
+        columns = {each["name"].lower(): each for each in listed if "name" in each} if isinstance(listed, list) else {}
+        link = part["linkedServiceName"]
+        dataset = cls(name, own, own.value(part.get("typeProperties") or {}, name), {}, columns, link["referenceName"])
+        if service := factory.services.get(dataset.service_name.lower()):
+            dataset.scope = own.within(service["name"], linkedservice=own.parameters(service, link.get("parameters")))
+            dataset.service_type = service.get("type", "")
+            dataset.service = {key.lower(): value for key, value in service["typeProperties"].items()}
+        return dataset
+
+    def get(self, key: str) -> Any:
+        """A setting of the linked service."""
+        return self.scope.value((self.service or {}).get(key), key)
+
+    def secret(self, key: str) -> str:
+        return self.scope.secret(key, (self.service or {}).get(key))
+
+    @property
+    def table(self) -> str | None:
+        keys = self.settings or {
+            kind: value
+            for name, value in self.parameters.items()
+            for kind in ("schema", "table")
+            if kind in name.lower()
+        }
+        table = keys.get("table") or keys.get("tableName")
+        name = re.sub(r'[][" ]*(^|\.|$)[][" ]*', r"\1", ".".join(filter(None, (keys.get("schema"), table))))
+        return name if table and "{" not in name else None
+
+
+def address(dataset: Dataset, settings: Json, todo: Todo) -> str:
+    """Where a dataset's files are. `settings` are a copy's, whose wildcards win."""
+    location = dataset.settings.get("location", {})
+    kind = location.get("type")
+    file = settings.get("wildcardFileName") or location.get("fileName") or ("*" if kind else "")
+    folder = settings.get("wildcardFolderPath") or location.get("folderPath")
+    if settings.get("prefix"):
+        folder, file = None, f"{settings['prefix']}*"
+    if "*" in file and settings.get("recursive"):
+        file = f"**/{file}"
+    if kind in _BUCKETS:
+        scheme, container, credentials = _BUCKETS[kind]
+        todo(f"For {dataset.service_name}, set {credentials}.")
+        return _joined(f"{scheme}:/", location.get(container), folder, file)
+    if kind == "HttpServerLocation":
+        base = dataset.get("url") or dataset.scope.stand_in(f"{dataset.service_name} url", "the base URL")
+        rest = str(location.get("relativeUrl") or "")
+        url = (
+            base + rest
+            if not rest or rest[0] == "?" or base[-1] in "=?&"
+            else _joined(base, rest) + "/" * rest.endswith("/")
+        )
+        return without_secrets(rest if re.match("https?://", rest) else url, dataset.name)
+    if kind in ("SftpLocation", "FtpServerLocation") and dataset.service:
+        if kind == "FtpServerLocation" and dataset.get("enablessl") is not False:
+            todo(f"{dataset.service_name} uses FTPS, and ftp:// is not encrypted. Use SFTP if you can.")
+            return _joined(dataset.scope.stand_in(f"{dataset.service_name} url", "the server's URL"), folder, file)
+        password = f":{dataset.secret('password')}" if "password" in dataset.service else ""
+        login = f"{_quoted(dataset.get('username'))}{password}@" if dataset.get("username") else ""
+        port = f":{dataset.get('port')}" if dataset.get("port") else ""
+        scheme = "sftp" if kind == "SftpLocation" else "ftp"
+        return _joined(f"{scheme}://{login}{dataset.get('host')}{port}", folder, file)
+    if kind == "FileServerLocation" and dataset.service:
+        return _joined(dataset.get("host"), folder, file).replace("\\", "/")
+    why = f"a {kind} has no address here" if kind else "its file was not given"
+    reason = f"the path or URL of the dataset {dataset.name}{', up to its folders' * bool(file)} ({why})"
+    return _joined(dataset.scope.stand_in(f"{dataset.name} url", reason), folder, file)
+
+
+def http(dataset: Dataset, settings: Json, todo: Todo) -> Json:
+    keys: Json = {}
+    lines = [line.partition(":") for line in str(settings.get("additionalHeaders") or "").splitlines() if line.strip()]
+    if not all(colon for _, colon, _ in lines):
+        todo("Some of its additionalHeaders could not be read: add them to `http.headers`.")
+    headers = {name.strip(): _header(name.strip(), value.strip(), dataset) for name, colon, value in lines if colon}
+    for name, value in (dataset.service or {}).get("authheaders", {}).items():
+        headers[name] = dataset.scope.secret(name, value)
+    if headers:
+        keys["headers"] = headers
+    match kind := str(dataset.get("authenticationtype") or "anonymous").lower():
+        case "basic" | "digest":
+            keys["auth"] = {"type": kind, "username": dataset.get("username"), "password": dataset.secret("password")}
+        case "clientcertificate":
+            file = dataset.scope.stand_in(f"{dataset.service_name} certificate", "the certificate's PEM file")
+            keys["auth"] = {"type": "certificate", "certificate": file}
+        case other if other != "anonymous":
+            todo(f"{dataset.service_name} signs in with {kind}, which `http.auth` does not have.")
+    if str(settings.get("requestMethod")).upper() == "POST":
+        keys["method"] = "POST"
+        if body := str(settings.get("requestBody") or ""):
+            names = re.findall(r"""(\w+)["']?\s*[:=>]\s*+["']?+(?!\$\{)[^\s<]""", body)
+            keys["body"] = dataset.scope.secret("body") if any(map(SECRET.search, names)) else body
+    if timeout := re.fullmatch(r"(\d+):(\d+):(\d+)", str(settings.get("requestTimeout"))):
+        keys["timeout"] = int(timeout[1]) * 3600 + int(timeout[2]) * 60 + int(timeout[3])
+    return keys
+
+
+def database(dataset: Dataset) -> str | None:
+    """The SQLAlchemy URL of a dataset's linked service, if it is a database that can be a destination."""
+    if not re.search("PostgreSql|AzureSql|SqlServer", dataset.service_type):
+        return None
+    scheme = "postgresql" if "Postgre" in dataset.service_type else "mssql"
+    text = str(dataset.get("connectionstring") or "")
+    # A quoted password may hold a semicolon.
+    pairs = re.findall(r"""([\w ]+?)\s*=\s*("[^"]*"|'[^']*'|\{[^}]*\}|[^;]*)""", text)
+    keys = {key.strip().lower(): value.strip("\"' ") for key, value in pairs}
+
+    def setting(*names: str) -> str:
+        return str(next(filter(None, (keys.get(name) or dataset.get(name) for name in names)), ""))
+
+    host = setting("server", "data source", "host").removeprefix("tcp:").replace(",", ":")
+    user = setting("user id", "uid", "username", "user")
+    if not host or not user:
+        reason = f"{dataset.service_name} as a URL: {scheme}://user:password@host/database"
+        return dataset.scope.stand_in(f"{dataset.service_name} url", reason)
+    port = f":{setting('port')}" if setting("port") else ""
+    name = setting("database", "initial catalog")
+    return f"{scheme}://{_quoted(user)}:{dataset.secret('password')}@{host}{port}/{_quoted(name)}"
+
+
+def _header(name: str, value: str, dataset: Dataset) -> str:
+    is_plain = _PLAIN_HEADER.fullmatch(name) or re.fullmatch(rf"(Bearer |Basic )?{REFERENCE.pattern}", value)
+    return value if is_plain else dataset.scope.secret(name)
+
+
+def _joined(start: str, *parts: Any) -> str:
+    return "/".join(
+        [start if start.endswith(":/") else start.rstrip("/"), *(str(part).strip("/") for part in parts if part)]
+    )
+
+
+def _quoted(text: Any) -> str:
+    return quote(str(text), safe="${}")

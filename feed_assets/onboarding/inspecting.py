@@ -1,0 +1,87 @@
+"""`inspect`: propose a feed from its documents."""
+
+import re
+from pathlib import Path
+
+from feed_assets import sources
+from feed_assets.config import Feed, validate
+from feed_assets.config.fields import did_you_mean
+from feed_assets.config.paths import parse_path
+from feed_assets.errors import ConfigError, FeedAssetsError
+from feed_assets.mapping import Document, news, xml
+from feed_assets.mapping.document import shown
+from feed_assets.onboarding.draft import Draft
+from feed_assets.onboarding.proposal import Proposal, slug, without_secrets
+from feed_assets.onboarding.structure import Node, best_row
+
+
+def inspect_source(source: str, rows: str | None = None) -> Proposal:
+    documents = _fetch(source)
+    stem = source.partition("?")[0].rstrip("/").rpartition("/")[2].rpartition("@")[2].partition(".")[0]
+    name = slug(re.sub(r"(?<![a-z0-9])\d\w*|\d{4,}", "", stem.lower()))
+    try:
+        row = _row(documents, rows)
+    except FeedAssetsError:
+        if rows or news.read(documents).errors:
+            raise
+        return _begun(name or "news", source, preset="news")  # a JSON Feed, or one that needs repairs
+    name = name or slug(row.lineage[0].name) or "feed"
+    proposal = _begun(name, source)
+    draft = Draft(proposal, name, row, documents)
+    if row.is_feed_item and not rows:
+        if not draft.has_amounts:
+            proposal = _begun(name, source, preset="news")
+            proposal.remark(f"For a column for each element, inspect it with --rows {row.path}", "feeds", name)
+            return proposal
+        proposal.remark("To load it as articles, `preset: news` replaces all but the url.", "feeds", name)
+    draft.write()
+    return proposal
+
+
+def _begun(name: str, source: str, **keys: str) -> Proposal:
+    proposal = Proposal()
+    if "://" not in source and "${" not in source:
+        url = str(Path(source).expanduser().absolute())  # so that it works wherever the output is saved
+    elif (url := without_secrets(source, name)) != source:
+        proposal.todo("Set the environment variables that stand for its secrets.", "feeds", name, "url")
+    proposal.keys["feeds"][name] = {"url": url, **keys}
+    return proposal
+
+
+def _fetch(source: str) -> list[Document]:
+    feed = validate(Feed, {"url": source, "columns": {"any": "."}})
+    documents = []
+    for answer in sources.fetch([source], feed, Path.cwd(), {}):
+        if answer.error:
+            raise FeedAssetsError(answer.error)
+        for name, content in answer.documents:
+            with content:
+                documents.append(Document(name, content.read(), content_type=answer.content_type))
+    if not documents:
+        raise FeedAssetsError(f"{without_secrets(source, 'feed')}: there is no document there.")
+    return sorted(documents, key=lambda document: document.source)
+
+
+def _row(documents: list[Document], path: str | None) -> Node:
+    root = None
+    for document in documents:
+        element = xml.parse(document)
+        root = root or Node(xml.written_name(element))
+        if xml.written_name(element) != root.name:
+            raise document.error(f"its root is not <{root.name}>, as the first one's is. Inspect each kind alone.")
+        if not len(element) and not element.attrib:
+            raise document.error(f"it holds no data. It says {shown((element.text or '').strip())}.")
+        root.add(element)
+    assert root
+    if not path:
+        return best_row(root)
+    try:
+        wanted = "/" + "/".join(parse_path(path).names)
+    except ValueError as error:
+        raise ConfigError(f"--rows: {path!r} is not a path: {error}.") from None
+    nodes = {node.path: node for node in root.walk()}
+    found = [each for each in nodes if each.endswith(wanted)]
+    if wanted not in nodes and len(found) != 1:
+        hint = f" It may be {' or '.join(found)}." if found else did_you_mean(wanted, nodes)
+        raise ConfigError(f"--rows: {path} is not one element of the document.{hint}")
+    return nodes.get(wanted) or nodes[found[0]]

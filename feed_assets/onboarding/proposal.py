@@ -1,0 +1,98 @@
+"""A feeds.yaml in the making, with what its user has yet to decide."""
+
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from itertools import count
+from typing import Any
+
+Place = tuple[str, ...]
+
+SECRET = re.compile(r"auth|code$|cookie|credential|key|pass|pwd|secret|session|sig|token", re.IGNORECASE)
+_TODO = "TODO: "
+
+
+class Proposal:
+    def __init__(self) -> None:
+        self.keys: dict[str, dict[str, Any]] = {"feeds": {}, "exports": {}, "destinations": {}}
+        self._comments: defaultdict[Place, dict[str, None]] = defaultdict(dict)
+
+    def remark(self, text: str, *at: str) -> None:
+        """Write a comment above the key `at`, or with none at the top."""
+        self._comments[at][_escaped(" ".join(text.split()))] = None
+
+    def todo(self, text: str, *at: str) -> None:
+        self.remark(_TODO + text, *at)
+
+    def todos(self) -> list[str]:
+        return [
+            f"{'.'.join(at)}: {text.removeprefix(_TODO)}".removeprefix(": ")
+            for at, texts in self._comments.items()
+            for text in texts
+            if text.startswith(_TODO)
+        ]
+
+    def yaml(self) -> str:
+        top = [f"# {text}" for text in self._comments.get((), ())]
+        return "\n".join([*top, *self._lines({key: part for key, part in self.keys.items() if part}), ""])
+
+    def _lines(self, keys: dict[str, Any], *above: str) -> Iterator[str]:
+        indent = "  " * len(above)
+        for key, value in keys.items():
+            yield from (f"{indent}# {text}" for text in self._comments.get((*above, key), ()))
+            start = f"{indent}{inline(key)}:"
+            if isinstance(value, dict) and value and above[2:] != ("columns",):
+                yield start
+                yield from self._lines(value, *above, key)
+            elif isinstance(value, list) and key == "url":
+                yield start
+                yield from (f"{indent}  - {inline(url)}" for url in value)
+            elif key == "query" and isinstance(value, str) and re.sub("[\n\t]", "", value).isprintable():
+                yield f"{start} |-"
+                yield from (f"{indent}  {line}" for line in value.strip().split("\n"))
+            else:
+                yield f"{start} {inline(value)}"
+
+
+def inline(value: Any) -> str:
+    """A value as YAML on one line. Double quotes keep bracket paths as they were typed."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{inline(key)}: {inline(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(inline, value))}]"
+    if not isinstance(value, str):
+        return str(value).lower()
+    if re.fullmatch(r"[^\W\d][\w./-]*", value) and value.lower() not in ("true", "false", "null"):
+        return value
+    return '"' + _escaped(re.sub(r'(["\\])', r"\\\1", value)) + '"'
+
+
+def _escaped(text: str) -> str:
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def slug(text: str) -> str:
+    """A name for a feed, or in capitals for an environment variable."""
+    return re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """The name, with a number if it is needed. `taken` is in lower case."""
+    names = (name if number == 1 else f"{name}_{number}" for number in count(1))
+    return next(each for each in names if each.lower() not in taken)
+
+
+def variable(name: str) -> str:
+    return f"${{{slug(name).upper()}}}"
+
+
+def without_secrets(url: str, owner: str) -> str:
+    """The address with `${ENV}` in place of its password, and of each parameter that is named like a secret."""
+
+    def parameter(found: re.Match[str]) -> str:
+        # A short value of such a parameter is a setting, as in ?code=USD.
+        hide = SECRET.search(found[1]) and len(found[2]) > 3 and not found[2].startswith(("${", "{"))
+        return f"{found[1]}={variable(f'{owner} {found[1]}')}" if hide else found[0]
+
+    url = re.sub(r"^(\w+://[^/:@]*:)(?!\$\{\w+\}@|\d*/).+@", rf"\1{variable(f'{owner} password')}@", url)
+    return re.sub(r"(?<=[?&;])([^=&?]+)=([^&#]*)", parameter, url)
