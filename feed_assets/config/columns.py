@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
 
-from feed_assets.config.fields import Model, OneOrMany, did_you_mean, invalid
+from feed_assets.config.fields import Model, OneOrMany, invalid
 from feed_assets.config.paths import parse_path
 
 if TYPE_CHECKING:
@@ -34,8 +34,7 @@ class ColumnType:
         if not found or found[1] not in (*KINDS, "enclosure"):
             if spelled.count("(") > spelled.count(")"):
                 raise invalid('A comma ends a value inside {…}. Put it in quotes, as in "decimal(18,8)".')
-            hint = did_you_mean(spelled.partition("(")[0], KINDS) or f" The types are {', '.join(KINDS)}."
-            raise invalid(f"{text!r} is not a type.{hint}")
+            raise invalid(f"{text!r} is not a type. The types are {', '.join(KINDS)}.")
         kind = found[1]
         size, scale = (int(number) if number else None for number in found.group(2, 3))
         if kind == "decimal":

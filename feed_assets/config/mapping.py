@@ -14,7 +14,7 @@ __all__ = ["Column", "ColumnType", "Layout", "Mapping"]
 
 FileType = Literal["xml", "csv", "workbook"]
 _XML_KEYS = ("root", "rows", "namespaces", "xsd")
-_TABLE_KEYS = ("header", "unpivot", "sheet", "delimiter", "encoding")
+_TABLE_KEYS = ("header", "unpivot", "sheet", "encoding")
 
 
 def _elements(written: str) -> str:
@@ -53,7 +53,6 @@ class Layout(Model):
     )
     unpivot: bool = Field(False, description="Make a row of each filled cell to the right of the first column.")
     sheet: str | None = Field(None, description="The workbook's sheet: the first unless set.")
-    delimiter: str = Field(",", pattern=r'^[^"\r\n]$', description="What separates a CSV file's cells.")
     encoding: Annotated[str, AfterValidator(_encoding)] = Field("utf-8", description="A CSV file's encoding.")
 
     @model_validator(mode="after")
@@ -124,8 +123,8 @@ class Mapping(Model):
     def _readable(self) -> Self:
         if not self.stored_columns:
             raise invalid("Give a preset, or columns to store. `feed-assets inspect` proposes them.", "columns")
-        if self.reader == "news" and (keys := [k for k in ("rows", "layouts", "xsd") if getattr(self, k)]):
-            raise invalid("The news reader finds the items by itself, so this key has no use.", keys[0])
+        if self.reader == "news":
+            self._check_news()
         first = len(self.all_layouts) - len(self.layouts)
         for index, layout in enumerate(self.all_layouts, -first):
             self._check(layout, *(("layouts", index) if index >= 0 else ()))
@@ -148,6 +147,17 @@ class Mapping(Model):
             if not column.has_source or (column.cell if layout.is_xml else column.path):
                 raise invalid(f"This column needs a {'path' if layout.is_xml else 'cell'}, sql or default.", *at)
             column.check(*at)
+
+    def _check_news(self) -> None:
+        from feed_assets.config.presets import preset_keys  # which imports this module
+
+        for key in ("rows", "layouts", "xsd"):
+            if getattr(self, key):
+                raise invalid("The news reader finds the items by itself, so this key has no use.", key)
+        standard = preset_keys("news")["columns"]
+        for name, column in self.columns.items():
+            if not column.has_source and str(column.type) != standard.get(name, {}).get("type"):
+                raise invalid("This column needs a path, sql or default.", "columns", name)
 
     def _check_date(self, name: str) -> None:
         stored = self.stored_columns

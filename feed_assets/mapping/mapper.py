@@ -30,7 +30,7 @@ class Mapper:
     def __init__(self, mapping: Mapping, folder: Path) -> None:
         self._mapping, self._folder = mapping, folder
         self._layouts = mapping.all_layouts
-        self._roots = [(layout.root_name or "").rpartition(":")[2] for layout in self._layouts]
+        self._roots = [xml.local_name(layout.root_name or "") for layout in self._layouts]
         self._has_tables = not all(layout.is_xml for layout in self._layouts)
         for layout in self._layouts:
             self._schema(layout)
@@ -85,12 +85,12 @@ class Mapper:
             if at not in readers:
                 readers[at] = XmlReader(self._layouts[at], self._schema(self._layouts[at]))
             try:
-                return at, readers[at].read(document, chain([first], trees))
+                return at, readers[at].read(document, first, trees)
             except etree.XPathError as error:
                 raise document.error(f"a path cannot be evaluated: {error}.") from None
 
     def _layout_for(self, document: Document, root: etree._Element) -> int:
-        name = str(root.tag).rpartition("}")[2]
+        name = xml.local_name(root.tag)
         for at, layout in enumerate(self._layouts):
             if layout.is_xml and self._roots[at] in ("", name):
                 return at

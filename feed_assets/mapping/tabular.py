@@ -28,7 +28,7 @@ def read_table(document: Document, layout: Layout, kind: FileType) -> Texts:
     lines = (_workbook if kind == "workbook" else _csv)(document, layout, content)
     start = _header_index(lines, layout)
     if start is None:
-        raise document.error(f"it fits no layout: it is not XML, and no row starts with {layout.header!r}.")
+        raise document.error(f"no row starts with {layout.header or 'a header'}.")
     (header_line, header), body = lines[start], lines[start + 1 :]
     width = max(at for at, heading in enumerate(header, 1) if heading.strip())
     for line, cells in body:
@@ -85,15 +85,18 @@ def _csv(document: Document, layout: Layout, content: bytes) -> list[Line]:
         raise document.error(
             f"it is neither XML nor {layout.encoding} text. Save it as that, or set the layout's encoding."
         ) from None
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=layout.delimiter, strict=True)
-    try:
-        lines = _filled((reader.line_num, cells) for cells in reader)
-    except csv.Error as error:
-        raise document.error(f"it is cut off, or is not CSV: {error}.", reader.line_num) from None
-    if lines and all(len(cells) == 1 for _, cells in lines[:2]) and _header_index(lines, layout) is None:
-        start = shown(text.lstrip(), 40)
-        raise document.error(f"it is neither XML nor CSV with {layout.delimiter!r} between cells: it starts {start}.")
-    return lines
+    failure = None
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+        try:
+            lines = _filled((reader.line_num, cells) for cells in reader)
+        except csv.Error as error:
+            failure = failure or document.error(f"it is cut off, or is not CSV: {error}.", reader.line_num)
+            continue
+        if (start := _header_index(lines, layout)) is not None and len(lines[start][1]) > 1:
+            return lines
+    header = f"a row that starts with {layout.header!r}" if layout.header else "several columns"
+    raise failure or document.error(f"it is neither XML nor CSV with {header}. It starts {shown(text, 40)}.")
 
 
 def _workbook(document: Document, layout: Layout, content: bytes) -> list[Line]:
@@ -112,8 +115,10 @@ def _workbook(document: Document, layout: Layout, content: bytes) -> list[Line]:
 
 
 def _with_digits(texts: pl.Series, numbers: pl.Series) -> list[str]:
-    """fastexcel's text stops at nine decimals. A spreadsheet keeps, and shows, fifteen digits."""
+    """fastexcel writes a number with nine decimals. A spreadsheet keeps, and shows, fifteen digits."""
     cells: list[str] = texts.fill_null("").to_list()
-    for at in (texts.cast(pl.Float64, strict=False) != numbers).arg_true():
-        cells[at] = f"{numbers[at]:.15g}"
+    suspect = (texts.cast(pl.Float64, strict=False) != numbers) | (texts.str.len_bytes() > 16)
+    for at in (suspect & numbers.is_not_null()).arg_true():
+        if numbers[at] % 1 and cells[at] == f"{numbers[at]:.9f}".rstrip("0").rstrip("."):
+            cells[at] = f"{numbers[at]:.15g}"
     return cells

@@ -186,9 +186,10 @@ def _moment(text: str, column: Column) -> tuple[datetime, str]:
     if column.format:
         raise ValueError(f"is not a date in the format {' or '.join(column.format)}.")
     try:
-        if not (found := _RFC_822.fullmatch(text)):
-            # Python would take the offset of XML Schema's 2026-01-02+11:00 for a time of day.
-            return datetime.fromisoformat(re.sub(r"^(.{10})(?=Z|[+-]\d\d:)", r"\1T00:00", text.upper())), ""
+        if text[4:5] == "-" or not (found := _RFC_822.fullmatch(text)):
+            if text[10:11] in ("+", "-", "Z"):  # Python would take XML Schema's 2026-01-02+11:00 for 11 o'clock
+                text = f"{text[:10]}T00:00{text[10:]}"
+            return datetime.fromisoformat(text.upper()), ""
         zone = (found[3] or "").strip()
         moment = parsedate_to_datetime(f"{found[1]} {found[2] or '00:00'} {zone.replace(':', '')}")
     except ValueError:

@@ -71,8 +71,13 @@ def grow(document: Document) -> Iterator[Tree]:
             raise _explained(document, head, error) from None
 
 
+def local_name(name: object) -> str:
+    """A tag, or a name as written, without its namespace."""
+    return str(name).rpartition("}")[2].rpartition(":")[2]
+
+
 def written_name(element: etree._Element) -> str:
-    name = str(element.tag).rpartition("}")[2]
+    name = local_name(element.tag)
     return f"{element.prefix}:{name}" if element.prefix else name
 
 
@@ -82,7 +87,7 @@ def _whole(document: Document, content: bytes) -> Tree:
     root = _checked(document, etree.fromstring(content, _parsers.parser))
     declared: Any = [(prefix or "", uri) for prefix, uri in root.nsmap.items()]
     # Nearly always the root declares everything, which the bytes show without a walk (unless in UTF-16).
-    if content.count(b"xmlns") != len(declared) or b"\0" in content[:4]:
+    if content.count(b"xmlns", 0, content.rfind(b"xmlns") + 5) != len(declared) or b"\0" in content[:4]:
         declared = [declaration for _, declaration in etree.iterwalk(root, ("start-ns",))]
     return Tree(root, frozenset(declared), complete=True)
 
@@ -97,7 +102,7 @@ def _root_tag(head: bytes) -> str | None:
 
 
 def _checked(document: Document, root: etree._Element) -> etree._Element:
-    if str(root.tag).rpartition("}")[2].lower() == "html":
+    if local_name(root.tag).lower() == "html":
         raise document.error(_IS_HTML)
     dtd = root.getroottree().docinfo.internalDTD
     if dtd is not None and (dtd.system_url or dtd.external_id or dtd.entities()):

@@ -1,0 +1,90 @@
+import io
+import zipfile
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from feed_assets import read_rows
+from feed_assets_tests.mapping.support import mapped
+
+F11 = """F11.1  EXCHANGE RATES
+Description,Dollar,"Index, weighted",Drawing right
+Units,USD,Index,SDR
+
+Series ID,FXRUSD,FXRTWI,FXRSDR
+03-Jan-2023,0.7000,60.10,
+04-Jan-2023,CLOSED,CLOSED,CLOSED
+05-Jan-2023,0.7100,,0.5000
+"""
+RATES = [
+    (date(2023, 1, 3), "USD", Decimal("0.7"), "Dollar", "AUD", 1),
+    (date(2023, 1, 3), "XXX", Decimal("60.1"), "Index, weighted", "AUD", 1),
+    (date(2023, 1, 5), "USD", Decimal("0.71"), "Dollar", "AUD", 1),
+    (date(2023, 1, 5), "XDR", Decimal("0.5"), "Drawing right", "AUD", 1),
+]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        F11,
+        "\ufeff" + F11,
+        F11.replace("\n", ",,,\r\n") + ",,,\r\n" * 9,
+        F11.rstrip(),
+        F11.replace(",", ";").replace("; ", ", "),
+    ],
+)
+def test_a_wide_table_is_unpivoted(text):
+    assert read_rows(text.encode(), preset="rba").rows() == RATES
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (F11[:-12], "line 8: it is cut off."),
+        (F11.replace("0.7100", "0,7100"), "line 8: this row has more cells than the header."),
+        (F11.replace("Units", "Unit"), "0 headings are 'Units'. Did you mean Unit?"),
+        (F11.partition("03-Jan")[0], "no rows"),
+        ("Access denied", "'Access denied'"),
+        ("<html><body>Access denied", "HTML page"),
+        (F11.encode("utf-16"), "neither XML nor utf-8 text"),
+        (b"PK\x03\x04 and no more", "cannot be read as a workbook"),
+    ],
+)
+def test_bad_tables(content, said):
+    assert said in mapped(content, preset="rba").errors[0]
+
+
+def test_a_bad_cell_names_its_line():
+    (bad,) = mapped(F11.replace("0.7100", "n/a"), preset="rba").bad_rows
+    assert (bad.line, bad.day, bad.value) == (8, date(2023, 1, 5), "n/a")
+
+
+def workbook(*rows):
+    def cell(value):
+        return f'<c t="inlineStr"><is><t>{value}</t></is></c>' if isinstance(value, str) else f"<c><v>{value!r}</v></c>"
+
+    sheet = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+    relation = '<Relationships><Relationship Id="s" Type="{}" Target="{}"/></Relationships>'
+    types = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as book:
+        book.writestr("_rels/.rels", relation.format(f"{types}/officeDocument", "xl/workbook.xml"))
+        book.writestr("xl/_rels/workbook.xml.rels", relation.format(f"{types}/worksheet", "worksheets/a.xml"))
+        book.writestr(
+            "xl/workbook.xml", f'<workbook xmlns:r="{types}"><sheets><sheet name="A" r:id="s"/></sheets></workbook>'
+        )
+        book.writestr("xl/worksheets/a.xml", f"<worksheet><sheetData>{sheet}</sheetData></worksheet>")
+    return content.getvalue()
+
+
+def test_a_workbooks_numbers_keep_their_digits():
+    content = workbook(["Code", "Rate"], ["007", 0.1 + 0.2], ["b", 0.000000000123], ["c", 123456789.123456], ["d", 7])
+    columns = {"code": {"cell": "code"}, "rate": {"cell": "Rate", "type": "decimal(30,15)"}}
+    assert read_rows(content, columns=columns, layouts=[{"file": "workbook"}]).rows() == [
+        ("007", Decimal("0.3")),
+        ("b", Decimal("0.000000000123")),
+        ("c", Decimal("123456789.123456")),
+        ("d", 7),
+    ]

@@ -1,0 +1,112 @@
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from xml.sax.saxutils import escape
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from feed_assets_tests.mapping.support import mapped
+
+RATE = {"type": "decimal(18,8)"}
+COMMA = RATE | {"decimal_mark": ","}
+GROUPED = RATE | {"group_mark": ","}
+DATE, TIME = {"type": "date"}, {"type": "timestamp"}
+
+
+def read(texts, column, **keys):
+    items = "".join(f"<i>{escape(text)}</i>" for text in texts)
+    return mapped(f"<r>{items}</r>", rows="/r/i", columns={"v": {"path": "."} | column}, **keys)
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "expected"),
+    [
+        (" 007\n", {}, "007"),
+        ("", {}, None),
+        ("ééé", {"type": "varchar(3)"}, "ééé"),
+        ("abcd", {"type": "varchar(3)", "round": True}, "abc"),
+        ("SDR", {"replace": {"SDR": "XDR"}}, "XDR"),
+        ("ND", RATE | {"null_values": ["ND"]}, None),
+        ("9999999999.99999999", RATE, Decimal("9999999999.99999999")),
+        ("0.1234567800", RATE, Decimal("0.12345678")),
+        ("+1.5E-3", RATE, Decimal("0.0015")),
+        ("-0.123456785", RATE | {"round": True}, Decimal("-0.12345679")),
+        ("0.5", {"type": "decimal(2,2)"}, Decimal("0.5")),
+        ("81,05", COMMA, Decimal("81.05")),
+        ("1.234,5", COMMA | {"group_mark": "."}, Decimal("1234.5")),
+        ("1\u00a0234,5", COMMA | {"group_mark": " "}, Decimal("1234.5")),
+        ("12,34,567.8", GROUPED, Decimal("1234567.8")),
+        ("-2147483648", {"type": "integer"}, -(2**31)),
+        ("100.0", {"type": "integer"}, 100),
+        ("9007199254740993", {"type": "bigint"}, 2**53 + 1),
+        ("-INF", {"type": "double"}, float("-inf")),
+        ("1e3", {"type": "double"}, 1000.0),
+        ("False", {"type": "boolean"}, False),
+        ("2026-12-29T09:00+11:00", DATE, date(2026, 12, 29)),
+        ("Tue, 29 Dec 2026 01:00:00 AEDT", DATE, date(2026, 12, 29)),
+        ("29 December 2026", DATE, date(2026, 12, 29)),
+        ("18.04.16", DATE | {"format": ["%d.%m.%Y", "%d.%m.%y"]}, date(2016, 4, 18)),
+        ("2026-12-29T09:00+11:00", TIME, datetime(2026, 12, 28, 22, tzinfo=UTC)),
+        ("2026-12-29+11:00", TIME, datetime(2026, 12, 28, 13, tzinfo=UTC)),
+        ("Tue, 29 Dec 2026 01:00:00 EST", TIME, datetime(2026, 12, 29, 6, tzinfo=UTC)),
+        ("29 Dec 2026 01:00 -0000", TIME, datetime(2026, 12, 29, 1, tzinfo=UTC)),
+        ("2026-12-29 12:00", TIME, datetime(2026, 12, 29, 3, tzinfo=UTC)),
+    ],
+)
+def test_spellings(text, column, expected):
+    assert read([text], column, timezone="Asia/Tokyo").frame["v"].to_list() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "reason"),
+    [
+        ("n/a", RATE, "is not a number. If it means no value, add it to null_values."),
+        ("NaN", RATE, "is not a number"),
+        ("1_000", RATE, "is not a number"),
+        ("0.123456789", RATE, "has more decimals than decimal(18,8) holds"),
+        ("4e-9", RATE, "has more decimals"),
+        ("10000000000", RATE, "is too large"),
+        ("9999999999.999999999", RATE | {"round": True}, "is too large"),
+        ("1e999999999999999999999", RATE, "is too large"),
+        ("1,5", RATE, "Check decimal_mark"),
+        ("1,5", GROUPED, "is not a number"),
+        ("0,123", GROUPED, "is not a number"),
+        ("1.234", COMMA, "is not a number"),
+        ("1.5", {"type": "integer"}, "has more decimals"),
+        ("2147483648", {"type": "integer"}, "is too large"),
+        ("1e999", {"type": "double"}, "is too large"),
+        ("abcd", {"type": "varchar(3)"}, "has 4 characters"),
+        ("maybe", {"type": "boolean"}, "is not true or false"),
+        ("01/02/2024", DATE, "Give the column a format"),
+        ("2024-02-30", DATE, "is not an ISO 8601"),
+        ("2024-02-01", DATE | {"format": "%d.%m.%Y"}, "in the format %d.%m.%Y"),
+        ("Tue, 29 Dec 2026 01:00:00 IST", TIME, "time zone IST"),
+        ("x", {"type": "integer[]"}, "is not a number"),
+    ],
+)
+def test_a_value_that_does_not_fit_is_a_bad_row(text, column, reason):
+    rows = read([text], column)
+    (bad,) = rows.bad_rows
+    assert rows.frame.is_empty()
+    assert (bad.column, bad.value, bad.row) == ("v", text, {"v": text})
+    assert reason in bad.reason
+
+
+@given(st.lists(st.from_regex(r"-?[0-9]{1,12}(\.[0-9]{1,10})?", fullmatch=True), min_size=1))
+def test_a_decimal_is_exact_or_refused(texts):
+    fitting = [number for number in map(Decimal, texts) if abs(number) < 10**10 and round(number, 8) == number]
+    rows = read(texts, RATE)
+    assert rows.frame["v"].to_list() == fitting
+    assert len(rows.bad_rows) == len(texts) - len(fitting)
+
+
+@given(
+    st.lists(st.text("0123456789+-.,:eETZ Jané", max_size=22), min_size=1),
+    st.sampled_from(["integer", "decimal(38,10)", "double", "date", "timestamp", "boolean", "date[]"]),
+)
+def test_every_text_is_a_value_or_a_bad_row(texts, kind):
+    rows = read(texts, {"type": kind})
+    assert rows.frame.height + len(rows.bad_rows) == len(texts)
+    if kind != "date[]":
+        assert rows.frame["v"].null_count() == sum(not text.strip() for text in texts)
