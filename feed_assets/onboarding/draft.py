@@ -58,8 +58,10 @@ class Draft:
         frame = self._read(columns)
         day_column = self._date(frame, days)
         for name in [*days, *filter(self._is_clutter, self._fields)]:
-            if name != day_column and columns.pop(name, None) and name not in days:
-                self._remark(f"Also there: {name}: {inline(self._fields[name].path)}", "columns")
+            if name != day_column and name in columns:
+                del columns[name]
+                if name not in days:
+                    self._remark(f"Also there: {name}: {inline(self._fields[name].path)}", "columns")
         key = self._key(frame, list(columns), day_column) if frame.height > 1 else []
         for name, keys in columns.items():
             self._flag(name, name == day_column)

@@ -11,8 +11,9 @@ from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.mapping import Document, news, xml
 from feed_assets.mapping.document import shown
 from feed_assets.onboarding.draft import Draft
-from feed_assets.onboarding.proposal import Proposal, slug, without_secrets
+from feed_assets.onboarding.proposal import Proposal, slug, variable, without_secrets
 from feed_assets.onboarding.structure import Node, best_row
+from feed_assets.storage import masked
 
 
 def inspect_source(source: str, rows: str | None = None) -> Proposal:
@@ -42,7 +43,7 @@ def _begun(name: str, source: str, **keys: str) -> Proposal:
     proposal = Proposal()
     if "://" not in source and "${" not in source:
         url = str(Path(source).expanduser().absolute())  # so that it works wherever the output is saved
-    elif (url := without_secrets(source, name)) != source:
+    elif (url := without_secrets(source, lambda part, _: variable(f"{name} {part}"))) != source:
         proposal.todo("Set the environment variables that stand for its secrets.", "feeds", name, "url")
     proposal.keys["feeds"][name] = {"url": url, **keys}
     return proposal
@@ -58,7 +59,7 @@ def _fetch(source: str) -> list[Document]:
             with content:
                 documents.append(Document(name, content.read(), content_type=answer.content_type))
     if not documents:
-        raise FeedAssetsError(f"{without_secrets(source, 'feed')}: there is no document there.")
+        raise FeedAssetsError(f"{masked(source)}: there is no document there.")
     return sorted(documents, key=lambda document: document.source)
 
 

@@ -2,13 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import count
 from typing import Any
 
+from feed_assets.config.env import REFERENCE
+
 Place = tuple[str, ...]
 
-SECRET = re.compile(r"auth|code$|cookie|credential|key|pass|pwd|secret|session|sig|token", re.IGNORECASE)
+SECRET = re.compile(
+    r"(?i)auth(?!or(?!iz))|cookie|credential|key(?!s|word|col)|passw|pass$|pwd|secret|session|sig(nature)?$|token"
+)
 _TODO = "TODO: "
 
 
@@ -83,16 +87,17 @@ def unused(name: str, taken: Container[str]) -> str:
 
 
 def variable(name: str) -> str:
-    return f"${{{slug(name).upper()}}}"
+    return f"${{{slug(name).upper() or 'VALUE'}}}"
 
 
-def without_secrets(url: str, owner: str) -> str:
-    """The address with `${ENV}` in place of its password, and of each parameter that is named like a secret."""
+def without_secrets(url: str, stand_in: Callable[[str, str], str]) -> str:
+    """The address with `stand_in(name, value)` for its password, and for each parameter that may be secret."""
 
     def parameter(found: re.Match[str]) -> str:
-        # A short value of such a parameter is a setting, as in ?code=USD.
-        hide = SECRET.search(found[1]) and len(found[2]) > 3 and not found[2].startswith(("${", "{"))
-        return f"{found[1]}={variable(f'{owner} {found[1]}')}" if hide else found[0]
+        name, value = found.groups()
+        is_secret = SECRET.search(name) or re.fullmatch(r"(?=.*\d)(?=.*[a-zA-Z])[\w+/=%-]{24,}", value)
+        return f"{name}={stand_in(name, value)}" if is_secret and not REFERENCE.fullmatch(value) else found[0]
 
-    url = re.sub(r"^(\w+://[^/:@]*:)(?!\$\{\w+\}@|\d*/).+@", rf"\1{variable(f'{owner} password')}@", url)
-    return re.sub(r"(?<=[?&;])([^=&?]+)=([^&#]*)", parameter, url)
+    login = r"^(\w+://[^/:@]*:)(?!\$\{\w+\}@|\d*[/?])(.+)@"
+    url = re.sub(login, lambda found: f"{found[1]}{stand_in('password', found[2])}@", url)
+    return re.sub(r"(?<=[?&;])([^=&?]+)=([^&#]+)", parameter, url)

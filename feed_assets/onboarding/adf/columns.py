@@ -42,7 +42,10 @@ def mapping(translator: Any, added: Json, table: dict[str, Json], todo: Callable
             path = path.removeprefix(rows)
         wanted = sink.get("name") or re.findall(r"\['(.*?)'\]", _brackets(sink.get("path") or path))[-1]
         name = unused(re.sub("^__+", "_", wanted), {taken.lower() for taken in columns})
-        keys = _typed(source, table.get(name.lower(), {}) | sink, lambda text, name=name: todo(text, "columns", name))
+        stored = table.get(name.lower(), {})
+        keys = _typed(source, {"physicalType": stored.get("type")} | stored | sink)
+        if not (culture := source.get("culture") or sink.get("culture") or "en").lower().startswith("en"):
+            todo(f"It is read in the culture {culture}: set decimal_mark, group_mark or format.", "columns", name)
         extra = re.fullmatch(r"\$?\['([^']*)'\]", path)
         if extra and extra[1] in added:
             columns[name] = _additional(added[extra[1]], keys)
@@ -71,7 +74,7 @@ def _brackets(path: str) -> str:
     return re.sub(r"(\[[^]]*\]|^\$)|\.?([^.[]+)", lambda step: step[1] or f"['{step[2]}']", path.strip())
 
 
-def _typed(source: Json, sink: Json, todo: Callable[[str], None]) -> Json:
+def _typed(source: Json, sink: Json) -> Json:
     names = (sink.get("physicalType"), sink.get("type"), None if sink.get("type") else source.get("type"))
     kind = next((_TYPES[name.lower()] for name in names if name and name.lower() in _TYPES), None)
     if not kind:
@@ -82,8 +85,6 @@ def _typed(source: Json, sink: Json, todo: Callable[[str], None]) -> Json:
     pattern = source.get("format") or sink.get("format")
     if pattern and len(pattern) > 1 and kind in ("date", "timestamp"):
         keys["format"] = strftime(pattern)
-    if not (culture := source.get("culture") or sink.get("culture") or "en").lower().startswith("en"):
-        todo(f"It is read in the culture {culture}: set decimal_mark, group_mark or format to suit.")
     return keys
 
 

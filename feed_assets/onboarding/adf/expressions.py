@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any
 
 from feed_assets.onboarding.adf.factory import Json
@@ -12,11 +13,9 @@ from feed_assets.onboarding.proposal import SECRET, variable
 
 NOW = "{date:%Y-%m-%dT%H:%M:%SZ}"
 _STRING = r"'(?:[^']|'')*'"
-_DOTNET = {
-    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dddd": "%A", "ddd": "%a"},
-    **{"dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S"},
-    **{"tt": "%p", "zzz": "%z", "K": "%z", "%": "%%"},
-}
+_CODES = """yyyy %Y  yy %y  MMMM %B  MMM %b  MM %m  M %m  dddd %A  ddd %a  dd %d  d %d
+    HH %H  H %H  hh %I  h %I  mm %M  ss %S  tt %p  zzz %z  K %z  % %%"""
+_DOTNET = dict(re.findall(r"(\S+) (\S+)", _CODES))
 
 
 def strftime(pattern: str) -> str:
@@ -66,23 +65,24 @@ class Scope:
     owner: str
     names: dict[str, Any] = field(default_factory=dict)  # what pipeline(), dataset(), item() and so on give
     variables: Json = field(default_factory=dict)
-    # Why each `${ENV}` is there. All the scopes of one import share it.
-    reasons: dict[str, str] = field(default_factory=dict)
+    # What each `${ENV}` stands for: in words, and as written. All the scopes of one import share it.
+    reasons: dict[str, tuple[str, Any]] = field(default_factory=dict)
 
     def within(self, owner: str, **names: Any) -> "Scope":
         return replace(self, owner=owner, names=self.names | names)
 
-    def stand_in(self, name: str, reason: str) -> str:
-        reference = variable(name)
-        self.reasons.setdefault(reference, reason)
-        return reference
+    def stand_in(self, name: str, reason: str, written: Any = None) -> str:
+        """A variable of this name, numbered if another value already has it."""
+        meaning = reason, written
+        references = (variable(f"{name} {number}" if number > 1 else name) for number in count(1))
+        return next(each for each in references if self.reasons.setdefault(each, meaning) == meaning)
 
     def secret(self, name: str, value: Any = None) -> str:
         """A stand-in for a secret, named as in Key Vault if it is kept there."""
-        known = self.value(value, name) if value else None
+        known = self.value(value, name)
         if isinstance(known, str) and known in self.reasons:
             return known
-        return self.stand_in(f"{self.owner} {name}", f"the secret {name} of {self.owner}")
+        return self.stand_in(f"{self.owner} {name}", f"the secret {name} of {self.owner}", known)
 
     def parameters(self, part: Json, given: Json | None = None) -> Json:
         """The values of a part's parameters: as its caller, this scope, gives them, or else their defaults."""
@@ -92,7 +92,7 @@ class Scope:
             value = declared.get("defaultValue", declared.get("value")) if value is None else value
             is_secret = str(declared.get("type")).lower() == "securestring" or SECRET.search(name)
             if value is None or (is_secret and isinstance(value, str) and value not in self.reasons):
-                value = self.stand_in(f"{part['name']} {name}", f"the parameter {name} of {part['name']}")
+                value = self.stand_in(f"{part['name']} {name}", f"the parameter {name} of {part['name']}", value)
             values[name] = value
         return values
 
@@ -123,7 +123,7 @@ class Scope:
             return self._node(ast.parse(python, mode="eval").body)
         except (SyntaxError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
             # The expression is not quoted, since it may hold a secret.
-            return self.stand_in(f"{self.owner} {name}", f"what {self.owner} computes as its {name}")
+            return self.stand_in(f"{self.owner} {name}", f"what {self.owner} computes as its {name}", expression)
 
     def _node(self, node: ast.expr) -> Any:
         match node:

@@ -11,6 +11,8 @@ from feed_assets.errors import FeedAssetsError
 
 Json = dict[str, Any]
 
+_IRRELEVANT = ("MappingDataFlow", "WranglingDataFlow", "Flowlet", "Managed", "SelfHosted")
+
 
 @dataclass
 class Factory:
@@ -24,7 +26,7 @@ class Factory:
 
     def add(self, part: Json) -> None:
         properties = part.get("properties", part)  # the Azure CLI leaves that level out
-        if not isinstance(properties, dict):
+        if not isinstance(properties, dict) or properties.get("type") in _IRRELEVANT:
             return
         # A deployment template says [concat(parameters('factoryName'), '/Name')].
         name = re.sub(r"^\[concat\(.*'/(.*)'\)\]$", r"\1", str(part.get("name", "unnamed")))
@@ -34,6 +36,7 @@ class Factory:
             ("activities", self.pipelines),
             ("linkedServiceName", self.datasets),
             ("pipelines", self.triggers),
+            ("pipeline", self.triggers),
             ("typeProperties", self.services),
         ):
             if mark in properties:
@@ -48,10 +51,9 @@ def read_factory(paths: Sequence[Path]) -> Factory:
     for file in _files(paths):
         try:
             document = json.loads(file.read_bytes())
-            parts = document.get("resources", [document]) if isinstance(document, dict) else document
-            for part in parts if isinstance(parts, list) else ():
+            for part in _parts(document):
                 if isinstance(part, dict):
-                    factory.add(_deployed(part, document) if part is not document else part)
+                    factory.add(part)
         except json.JSONDecodeError as error:
             raise FeedAssetsError(f"{file}, line {error.lineno}: it is not JSON: {error.msg}.") from None
         except UnicodeError:
@@ -72,6 +74,12 @@ def _files(paths: Sequence[Path]) -> Iterator[Path]:
                 yield file
 
 
+def _parts(document: Any) -> Any:
+    if isinstance(document, dict) and isinstance(document.get("resources"), list):
+        return _deployed(document["resources"], document)
+    return document if isinstance(document, list) else [document]
+
+
 def _deployed(value: Any, template: Any) -> Any:
     """The value with a deployment template's parameters filled in. Its secrets have no default."""
     if isinstance(value, dict):
@@ -81,4 +89,4 @@ def _deployed(value: Any, template: Any) -> Any:
     if isinstance(value, str) and (found := re.fullmatch(r"\[parameters\('([^']+)'\)\]", value)):
         default = template.get("parameters", {}).get(found[1], {}).get("defaultValue")
         return default or {"type": "SecureString", "secretName": found[1]}
-    return value
+    return value[1:] if isinstance(value, str) and value.startswith("[[") else value  # a template's escape

@@ -39,7 +39,7 @@ def _all(activities: list[Json]) -> Iterator[Json]:
 class _Importer:
     def __init__(self, factory: Factory) -> None:
         self._factory, self._proposal = factory, Proposal()
-        self._reasons: dict[str, str] = {}
+        self._reasons: dict[str, tuple[str, Any]] = {}
         self._seen: set[str] = set()
         self._alike: dict[str, Json] = {}  # each feed, by all of its keys but its url
 
@@ -135,7 +135,7 @@ class _Importer:
     def _finish(self, kind: str, name: str, keys: Json) -> None:
         for key, value in keys.items():
             for found in REFERENCE.finditer(json.dumps(value) if key in ("url", "http", "file") else ""):
-                reason = self._reasons.get(found[0], "the secret that was written here")
+                reason, _ = self._reasons.get(found[0], ("the text that belongs here", None))
                 self._proposal.todo(f"Set {found[1]} to {reason}.", kind, name, key)
         if kind == "feeds":
             keys["columns"] = {

@@ -94,7 +94,7 @@ def address(dataset: Dataset, settings: Json, todo: Todo) -> str:
             if not rest or rest[0] == "?" or base[-1] in "=?&"
             else _joined(base, rest) + "/" * rest.endswith("/")
         )
-        return without_secrets(rest if re.match("https?://", rest) else url, dataset.name)
+        return without_secrets(rest if re.match("https?://", rest) else url, dataset.scope.secret)
     if kind in ("SftpLocation", "FtpServerLocation") and dataset.service:
         if kind == "FtpServerLocation" and dataset.get("enablessl") is not False:
             todo(f"{dataset.service_name} uses FTPS, and ftp:// is not encrypted. Use SFTP if you can.")
@@ -133,7 +133,7 @@ def http(dataset: Dataset, settings: Json, todo: Todo) -> Json:
         keys["method"] = "POST"
         if body := str(settings.get("requestBody") or ""):
             names = re.findall(r"""(\w+)["']?\s*[:=>]\s*+["']?+(?!\$\{)[^\s<]""", body)
-            keys["body"] = dataset.scope.secret("body") if any(map(SECRET.search, names)) else body
+            keys["body"] = dataset.scope.secret("body", body) if any(map(SECRET.search, names)) else body
     if timeout := re.fullmatch(r"(\d+):(\d+):(\d+)", str(settings.get("requestTimeout"))):
         keys["timeout"] = int(timeout[1]) * 3600 + int(timeout[2]) * 60 + int(timeout[3])
     return keys
@@ -141,7 +141,7 @@ def http(dataset: Dataset, settings: Json, todo: Todo) -> Json:
 
 def database(dataset: Dataset) -> str | None:
     """The SQLAlchemy URL of a dataset's linked service, if it is a database that can be a destination."""
-    if not re.search("PostgreSql|AzureSql|SqlServer", dataset.service_type):
+    if not re.search("PostgreSql|AzureSql(?!DW)|SqlServer", dataset.service_type):
         return None
     scheme = "postgresql" if "Postgre" in dataset.service_type else "mssql"
     text = str(dataset.get("connectionstring") or "")
@@ -164,7 +164,7 @@ def database(dataset: Dataset) -> str | None:
 
 def _header(name: str, value: str, dataset: Dataset) -> str:
     is_plain = _PLAIN_HEADER.fullmatch(name) or re.fullmatch(rf"(Bearer |Basic )?{REFERENCE.pattern}", value)
-    return value if is_plain else dataset.scope.secret(name)
+    return value if is_plain else dataset.scope.secret(name, value)
 
 
 def _joined(start: str, *parts: Any) -> str:

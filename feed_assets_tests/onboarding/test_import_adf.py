@@ -1,0 +1,302 @@
+import json
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+from ruamel.yaml import YAML
+
+from feed_assets import FeedAssetsError, read_rows
+from feed_assets.cli import onboarding
+from feed_assets.config import load_project
+from feed_assets.onboarding.adf.expressions import Scope
+from feed_assets.onboarding.adf.importing import import_factory
+from feed_assets.pipeline.previewing import preview_rows
+
+DOCUMENT = """<r:Rates xmlns:r="urn:rates" on="02/03/2026">
+  <r:Rate code="USD"><r:Value unit="1">1.25</r:Value><r:Note>a</r:Note><r:Note>b</r:Note></r:Rate></r:Rates>"""
+TRANSLATOR = {
+    "collectionReference": "$['x:Rates']['x:Rate']",
+    "mappings": [
+        {
+            "source": {"path": "$['x:Rates']['@on']", "format": "dd/MM/yyyy"},
+            "sink": {"name": "Day", "type": "DateTime"},
+        },
+        {"source": {"path": "$['x:Rates']['x:Rate']['@code']"}, "sink": {"name": "Code"}},
+        {"source": {"path": "['x:Value']['x:_value_']"}, "sink": {"name": "Rate", "type": "Decimal"}},
+        {"source": {"path": "['x:Note'][1]"}, "sink": {"name": "Note"}},
+        {"source": {"path": "$['Bank']"}, "sink": {"name": "Bank"}},
+        {"source": {"path": "$['Loaded']"}, "sink": {"name": "Loaded", "type": "DateTime"}},
+        {"source": {"path": "$['Run']"}, "sink": {"name": "Run"}},
+    ],
+}
+
+
+def expression(text):
+    return {"value": text, "type": "Expression"}
+
+
+def part(name, **properties):
+    return {"name": name, "properties": properties}
+
+
+def reference(name, /, **parameters):
+    return {"referenceName": name, "parameters": parameters}
+
+
+def activity(name, kind, **settings):
+    return {"name": name, "type": kind, "typeProperties": settings}
+
+
+def copy(source=(), sink=(), reads=None, writes=None, name="Load rates", **settings):
+    xml = {
+        "type": "XmlSource",
+        "storeSettings": {"type": "HttpReadSettings"},
+        "formatSettings": {"namespacePrefixes": {"urn:rates": "x"}},
+        "additionalColumns": [
+            {"name": "Bank", "value": "RBA"},
+            {"name": "Loaded", "value": expression("@utcNow()")},
+            {"name": "Run", "value": expression("@pipeline().RunId")},
+        ],
+    }
+    settings = {"source": xml | dict(source), "sink": dict(sink), "translator": TRANSLATOR} | settings
+    ends = {"inputs": [reads or reference("Feed")], "outputs": [writes or reference("Table")]}
+    return activity(name, "Copy", **settings) | ends
+
+
+def dataset(name, service, **settings):
+    return part(name, linkedServiceName={"referenceName": service}, typeProperties=settings)
+
+
+def parts(base="https://example.org", **web):
+    feed = dataset("Feed", "Web", location={"type": "HttpServerLocation", "relativeUrl": expression("@dataset().path")})
+    feed["properties"]["parameters"] = {"path": {"type": "string", "defaultValue": "rates.xml"}}
+    table = dataset("Table", "Sql", schema="stage", table=expression("@dataset().name"))
+    table["properties"] |= {
+        "parameters": {"name": {"type": "string", "defaultValue": "rates"}},
+        "schema": [{"name": "Day", "type": "date"}, {"name": "Rate", "type": "decimal", "precision": 18, "scale": 8}],
+    }
+    connection = "Server=tcp:db.example.org,1433;Initial Catalog=fx;User ID=load er;Password='hunter2;x'"
+    return [
+        feed,
+        table,
+        dataset("Blob", "Store", location={"type": "AzureBlobStorageLocation", "container": "c", "folderPath": "in/"}),
+        part("Web", type="HttpServer", typeProperties={"url": base, **web}),
+        part("Sql", type="AzureSqlDatabase", typeProperties={"connectionString": connection}),
+    ]
+
+
+@pytest.fixture
+def imported(tmp_path):
+    """Import a factory's folder. Gives the keys of feeds.yaml, which must be valid, and the TODO list."""
+
+    def run(*activities, others=None, **pipeline):
+        folder = tmp_path / "factory"
+        for each in [part("Main", activities=activities, **pipeline), *(parts() if others is None else others)]:
+            (folder / each["name"]).mkdir(parents=True, exist_ok=True)
+            (folder / each["name"] / "part.json").write_text(json.dumps(each), "utf-8-sig")
+        result = CliRunner().invoke(onboarding.import_adf, [str(folder)], catch_exceptions=False)
+        assert "hunter2" not in result.output
+        assert result.stdout.count("# TODO") == result.stderr.count("\n- ")
+        (tmp_path / "feeds.yaml").write_text(result.stdout, "utf-8")
+        load_project(tmp_path / "feeds.yaml")
+        return YAML(typ="safe").load(result.stdout), result.stderr
+
+    return run
+
+
+def test_an_imported_copy_loads_its_document(imported, publisher, tmp_path):
+    publisher.serve("/rates.xml", DOCUMENT)
+    keys, todos = imported(
+        copy(sink={"preCopyScript": "TRUNCATE TABLE [stage].[Rates];"}), others=parts(publisher.url("/"))
+    )
+    feed = keys["feeds"]["load_rates"]
+    assert (feed["table"], feed["write"], feed["to"]) == ("stage.rates", "truncate", ["sql"])
+    assert keys["destinations"]["sql"]["url"] == "mssql://load%20er:${SQL_PASSWORD}@db.example.org:1433/fx"
+    assert "Set SQL_PASSWORD" in todos
+    assert "The additional column Run is null" in todos
+    rows, outcome = preview_rows(load_project(tmp_path / "feeds.yaml"), "load_rates", [])
+    assert not outcome.errors
+    assert rows.drop("Loaded").rows() == [(date(2026, 3, 2), "USD", Decimal("1.25"), "b", "RBA", None)]
+    assert rows["Loaded"][0] <= datetime.now(UTC)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "DELETE FROM stage.rates WHERE Day = GETDATE()",
+        "TRUNCATE TABLE stage.other",
+        "TRUNCATE TABLE stage.rates; EXEC x",
+    ],
+)
+def test_only_a_script_that_just_empties_the_table_is_a_truncate(imported, script):
+    keys, todos = imported(copy(sink={"preCopyScript": script}))
+    assert "write" not in keys["feeds"]["load_rates"]
+    assert "pre-copy script is not carried over" in todos
+
+
+def test_an_upsert_merges_and_skipped_rows_are_quarantined(imported):
+    sink = {"writeBehavior": "upsert", "upsertSettings": {"keys": ["day", "Code"]}}
+    feed = imported(copy(sink=sink, enableSkipIncompatibleRow=True))[0]["feeds"]["load_rates"]
+    assert (feed["write"], feed["key"], feed["on_bad_row"]) == ("merge", ["Day", "Code"], "quarantine")
+
+
+def test_for_each_over_addresses_is_one_feed(imported):
+    inner = copy(reads=reference("Feed", path=expression("@concat(item(), '/', formatDateTime(utcNow(), 'yyyyMMdd'))")))
+    loop = activity("Each", "ForEach", items=expression("@pipeline().parameters.banks"), activities=[inner])
+    keys, _ = imported(loop, parameters={"Banks": {"type": "array", "defaultValue": ["a", "b"]}})
+    assert keys["feeds"]["load_rates"]["url"] == [f"https://example.org/{bank}/{{date:%Y%m%d}}" for bank in "ab"]
+
+
+def test_for_each_over_tables_through_another_pipeline(imported):
+    given = {"what": expression("@item().table")}
+    call = activity("Call", "ExecutePipeline", pipeline=reference("Child"), parameters=given)
+    inner = copy(writes=reference("Table", name="t_@{pipeline().parameters.what}"))
+    child = part("Child", activities=[inner], parameters={"what": {"type": "string"}})
+    loop = activity("Each", "ForEach", items=[{"table": "a"}, {"table": "b"}], activities=[call])
+    keys, _ = imported(loop, others=[*parts(), child])
+    assert [feed["table"] for feed in keys["feeds"].values()] == ["stage.t_a", "stage.t_b"]
+
+
+@pytest.mark.parametrize(
+    ("items", "url"),
+    [
+        ("@activity('List').output.childItems", "az://c/in/*"),
+        ("@activity('Lookup').output.value", "az://c/in/${LOAD_RATES_WILDCARDFILENAME}"),
+    ],
+)
+def test_for_each_over_what_only_a_run_knows(imported, items, url):
+    inner = copy({"storeSettings": {"wildcardFileName": expression("@item().name")}}, reads=reference("Blob"))
+    keys, _ = imported(activity("Each", "ForEach", items=expression(items), activities=[inner]))
+    assert keys["feeds"]["load_rates"]["url"] == url
+
+
+def test_secrets_become_variables(imported):
+    vault = {"type": "AzureKeyVaultSecret", "secretName": "bank-password"}
+    web = {"authenticationType": "Basic", "userName": "me", "password": vault, "authHeaders": {"X-Id": "hunter2"}}
+    store = {
+        "type": "HttpReadSettings",
+        "requestMethod": "POST",
+        "requestBody": '{"password": "hunter2"}',
+        "additionalHeaders": "Accept: text/xml\nAuthorization: Bearer hunter2",
+    }
+    path = expression("@concat(pipeline().parameters.apiKey, '?code=USD&token=hunter2', item())")
+    inner = copy({"storeSettings": store}, reads=reference("Feed", path=path))
+    keys, todos = imported(
+        activity("Each", "ForEach", items=["a", "b"], activities=[inner]),
+        others=parts("https://me:hunter2@example.org", **web),
+        parameters={"apiKey": {"type": "string", "defaultValue": "hunter2"}},
+    )
+    feed = keys["feeds"]["load_rates"]
+    start = "https://me:${WEB_PASSWORD}@example.org/${MAIN_APIKEY}?code=USD&token="
+    assert feed["url"] == [start + "${WEB_TOKEN}", start + "${WEB_TOKEN_2}"]
+    assert feed["http"] == {
+        "headers": {"Accept": "text/xml", "Authorization": "${WEB_AUTHORIZATION}", "X-Id": "${WEB_X_ID}"},
+        "auth": {"type": "basic", "username": "me", "password": "${BANK_PASSWORD}"},
+        "method": "POST",
+        "body": "${WEB_BODY}",
+    }
+    assert "Set BANK_PASSWORD to the secret bank-password" in todos
+
+
+def test_sftp(imported):
+    files = dataset("Files", "Drop", location={"type": "SftpLocation", "folderPath": "out", "fileName": "a.xml"})
+    login = {
+        "host": "example.org",
+        "port": 22,
+        "userName": "me",
+        "password": {"type": "SecureString", "value": "hunter2"},
+    }
+    keys, _ = imported(
+        copy({"storeSettings": {}}, reads=reference("Files")), others=[files, part("Drop", typeProperties=login)]
+    )
+    assert keys["feeds"]["load_rates"]["url"] == "sftp://me:${DROP_PASSWORD}@example.org:22/out/a.xml"
+
+
+def test_a_for_xml_copy_is_an_export(imported):
+    query = "SELECT Code AS '@code'\r\n\tFROM rates WHERE Day = '@{utcNow('yyyy-MM-dd')}' FOR XML PATH('Rate')"
+    name = expression("@concat('rates-', utcNow('yyyy-MM-dd'), '.xml')")
+    out = dataset("Out", "Store", location={"type": "AzureBlobFSLocation", "fileSystem": "c", "fileName": name})
+    source = {"type": "AzureSqlSource", "sqlReaderQuery": expression(query)}
+    keys, _ = imported(copy(source, reads=reference("Table"), writes=reference("Out")), others=[*parts(), out])
+    assert keys["exports"]["load_rates"] == {
+        "query": "SELECT Code AS '@code'\n\tFROM rates WHERE Day = $date FOR XML PATH('Rate')",
+        "from": "sql",
+        "file": "abfs://c/rates-{date:%Y-%m-%d}.xml",
+    }
+
+
+def test_what_is_not_carried_over_is_listed(imported):
+    store = {"storeSettings": {"deleteFilesAfterCompletion": True}}
+    _, todos = imported(
+        activity("Maybe", "IfCondition", ifTrueActivities=[copy(store), activity("Tell", "WebActivity")]),
+        copy(name="Old") | {"state": "Inactive"},
+        copy(name="Again", translator={}),
+        others=[*parts(), part("Nightly", pipelines=[])],
+    )
+    for said in ("Maybe (IfCondition)", "Tell (WebActivity)", "Old (Copy) is inactive", "deleteFilesAfter", "Nightly"):
+        assert said in todos
+    assert "Another copy also wrote stage.rates" in todos
+    assert "has no mapping" in todos
+
+
+def test_the_older_mapping_from_a_parameter(imported):
+    old = {"collectionReference": "$.a.b", "schemaMapping": {"c.d[1]": "second", "$.a.e": "top"}}
+    keys, _ = imported(
+        copy(translator=expression("@json(pipeline().parameters.map)")),
+        parameters={"map": {"type": "string", "defaultValue": json.dumps(old)}},
+    )
+    document = b"<a><e>1</e><b><c><d>2</d><d>3</d></c></b></a>"
+    assert read_rows(document, **keys["feeds"]["load_rates"]).to_dicts() == [{"second": "3", "top": "1"}]
+
+
+def test_a_repeat_that_was_json_is_a_list(imported):
+    paths = {"whole": "$['a']['b']", "kind": "$['a']['b']['@kind']"}
+    mappings = [{"source": {"path": path}, "sink": {"name": name}} for name, path in paths.items()]
+    keys, _ = imported(copy(translator={"mappings": mappings, "mapComplexValuesToString": True}))
+    rows = read_rows(b'<a><b kind="x">1</b></a>', **keys["feeds"]["load_rates"])
+    assert rows.rows() == [(['<b kind="x">1</b>'], ["x"])]
+
+
+def test_a_deployment_template(tmp_path):
+    resources = [part("Main", activities=[copy()]), *parts("[parameters('Web_url')]")]
+    for each in resources:
+        each["name"] = f"[concat(parameters('factoryName'), '/{each['name']}')]"
+    template = {"parameters": {"Web_url": {"defaultValue": "https://example.net"}}, "resources": resources}
+    (tmp_path / "arm.json").write_text(json.dumps(template).replace("\"['", "\"[['"), "utf-16")
+    feed = import_factory([tmp_path]).keys["feeds"]["load_rates"]
+    assert (feed["url"], feed["columns"]["Note"]) == ("https://example.net/rates.xml", "['x:Note'][1]")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{\n"name": }', "line 2: it is not JSON"),
+        ("[1]", "no Data Factory pipeline"),
+        ('{"name": "P", "activities": []}', "no copy from XML"),
+        ('{"name": "P", "activities": [{"name": "C", "type": "Copy"}]}', "lacks 'typeProperties'"),
+        ('{"name": "P", "activities": 5}', "wrong type"),
+    ],
+)
+def test_what_cannot_be_imported_is_refused(tmp_path, text, cause):
+    (tmp_path / "p.json").write_text(text)
+    with pytest.raises(FeedAssetsError, match=cause):
+        import_factory([tmp_path / "p.json"])
+
+
+@given(st.text())
+def test_a_string_in_an_expression_is_kept_exactly(text):
+    literal = "'" + text.replace("'", "''") + "'"
+    assert Scope("x").value(f"@concat({literal})", "y") == Scope("x").value(f"@{{{literal}}}", "y") == text
+
+
+@pytest.mark.filterwarnings("ignore:.*matches nothing")
+def test_the_real_pipelines_import(corpus, tmp_path):
+    (tmp_path / "feeds.yaml").write_text(import_factory([corpus / "adf"]).yaml(), "utf-8")
+    assert len(load_project(tmp_path / "feeds.yaml").feeds) == 5
+    feed = YAML(typ="safe").load(tmp_path / "feeds.yaml")["feeds"]["ofp_flightplan_remark"]
+    document = b"""<FlightPlan xmlns="urn:ofp" flightPlanId="7"><Remarks><Remark remarkType="a">
+        <Paragraph sequence="1"><Text>t</Text></Paragraph></Remark></Remarks></FlightPlan>"""
+    assert read_rows(document, **feed).row(0)[:4] == ("7", "a", 1, "t")
