@@ -19,7 +19,7 @@ from deltalake.exceptions import DeltaError, DeltaProtocolError, TableNotFoundEr
 from feed_assets.destinations.database import quote
 from feed_assets.destinations.lake import Lake, conformed, declared
 from feed_assets.destinations.writing import Found, Write
-from feed_assets.errors import redact
+from feed_assets.errors import keep_secret, redact
 from feed_assets.storage import expanded, locate, replacing
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ def _storage_options(uri: str) -> dict[str, str]:
     if uri.startswith(("az", "abfs")):
         settings = (part.partition("=") for part in os.environ.get("AZURE_STORAGE_CONNECTION_STRING", "").split(";"))
         options = {_AZURE_OPTIONS[key.lower()]: value for key, _, value in settings if key.lower() in _AZURE_OPTIONS}
+        keep_secret(options.get("azure_storage_sas_key", ""))  # it is part of the URLs that errors quote
         endpoint = options.get("azure_storage_endpoint", "")
     return options | ({"allow_http": "true"} if endpoint.startswith("http://") else {})
 
@@ -168,9 +169,10 @@ class DeltaSnapshot:
                 with suppress(FileNotFoundError):
                     self.fs.rm_file(path)
         sizes = self.table.get_add_actions().column("size_bytes").to_pylist()
-        if sum(size < _FILE_BYTES / 2 for size in sizes) >= SMALL_FILES:
+        crowded = sum(size < _FILE_BYTES / 2 for size in sizes) >= SMALL_FILES
+        if crowded:
             self.table.optimize.compact(target_size=_FILE_BYTES)
-        if self.version % SMALL_FILES == SMALL_FILES - 1:
+        if crowded or self.version % 100 == 50:  # a table that is always overwritten never gets crowded
             self.table.create_checkpoint()
             if vacuum:  # only of files older than the table's own retention, a week by default
                 self.table.vacuum(dry_run=False, full=True)

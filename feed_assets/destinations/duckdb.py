@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, TypeVar
@@ -80,8 +80,8 @@ class DuckDB:
             exists = self.file.path.exists()
             with self._explained("read"):
                 connection = self.file.in_turn(self.file.read) if exists else in_memory()
-            with connection:
-                yield DuckDBSession(connection, None if exists else str(self.file.path))
+            with closing(DuckDBSession(connection, None if exists else str(self.file.path))) as session:
+                yield session
 
     def _read(self, table: Table, look: Callable[[DuckDBTable], dict[K, V]]) -> dict[K, V]:
         """Wholly within a turn, so that a sensor's look never makes a load copy the file."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import duckdb
 
@@ -43,6 +44,12 @@ class DuckDBSession:
         """`absent` names the destination, if nothing has been loaded there. `open_tables` sees each query."""
         self.connection, self.absent, self.open_tables = connection, absent, open_tables
         connection.execute("set enable_external_access = false; set lock_configuration = true")
+        self.readers: WeakSet[pa.RecordBatchReader] = WeakSet()
+
+    def close(self) -> None:
+        for reader in self.readers:  # one that is left unread would keep the file open
+            reader.close()
+        self.connection.close()
 
     def query(self, sql: str, day: dt.date | None = None) -> "pa.RecordBatchReader":
         import pyarrow as pa
@@ -53,6 +60,7 @@ class DuckDBSession:
             result = self.connection.sql(sql, params=self._parameters(sql, day))
             uuids = [str(type) == "UUID" for type in result.types]
             reader = result.to_arrow_reader(BATCH_ROWS)
+        self.readers.add(reader)
         # DuckDB's own setting for UUIDs would also make booleans and sums opaque.
         pairs = zip(reader.schema, uuids, strict=True)
         schema = pa.schema(field.with_type(pa.uuid()) if is_uuid else field for field, is_uuid in pairs)
@@ -82,7 +90,7 @@ class DuckDBSession:
 
     @contextmanager
     def _explained(self, *others: type[Exception]) -> Iterator[None]:
-        errors = (duckdb.Error, OSError, *others)
+        errors: tuple[type[Exception], ...] = (duckdb.Error, OSError, *others)
         try:
             yield
         except errors as error:

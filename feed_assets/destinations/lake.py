@@ -3,10 +3,11 @@
 import datetime as dt
 import posixpath
 import random
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
@@ -61,12 +62,14 @@ class Lake(ABC):
         self._on_newest(table.name, attempt)
 
     def count(self, table: Table) -> dict[dt.date | None, int]:
+        import polars as pl
+
         def attempt(snapshot: Snapshot) -> dict[dt.date | None, int]:
             found = snapshot.find()
             if not found.has_rows:
                 return {}
             if date := found.date_column(table.date):
-                return dict(snapshot.read([date]).to_series().cast(dt.date).alias("day").value_counts().rows())
+                return dict(snapshot.read([date]).to_series().cast(pl.Date).alias("day").value_counts().rows())
             return {None: len(snapshot.read(list(found.columns)[:1]))}
 
         return self._on_newest(table.name, attempt)
@@ -76,24 +79,32 @@ class Lake(ABC):
         from feed_assets.destinations.database import quote
         from feed_assets.destinations.duckdb_session import DuckDBSession, in_memory
 
-        unopened = self._names()
+        names = self._names()
+        unopened = set(names)
 
-        def open_tables(sql: str) -> None:
-            # Opening a table may mean downloading it. A query that names none may be asking which there are.
-            named = [name for name in names if name.rpartition(".")[2].lower() in sql.lower()]
-            for name in sorted(unopened.intersection(named or names)):
-                dataset = self._on_newest(name, lambda it: it.dataset() if it.find().columns else None)
-                unopened.remove(name)
+        def open_table(name: str) -> None:
+            dataset = self._on_newest(name, lambda it: it.dataset() if it.find().columns else None)
+            unopened.remove(name)
+            if dataset is not None:
+                connection.register(name, dataset)
                 schema, _, view = name.rpartition(".")
-                if dataset is not None:
-                    connection.register(name, dataset)
-                if dataset is not None and schema:
+                if schema:
                     connection.execute(f"create schema if not exists {quote(schema)}")
                     connection.execute(f"create view {quote(schema, view)} as from {quote(name)}")
 
-        names = list(unopened)
-        with in_memory() as connection:
-            yield DuckDBSession(connection, None if names else masked(self.url), open_tables)
+        def open_tables(sql: str) -> None:
+            """Only those that are named, since opening a table may mean downloading it."""
+            text = sql.replace('""', '"')
+            named = {n for n in names if re.search(rf"(?i)(?<!\w){re.escape(n.rpartition('.')[2])}(?!\w)", text)}
+            for name in sorted(unopened & named):
+                open_table(name)
+            for name in () if named else sorted(unopened):  # it may be asking which tables there are
+                with suppress(FeedAssetsError):
+                    open_table(name)
+
+        connection = in_memory()
+        with closing(DuckDBSession(connection, None if names else masked(self.url), open_tables)) as session:
+            yield session
 
     def _names(self) -> set[str]:
         fs, root = locate(self.url, self.folder)

@@ -53,8 +53,6 @@ class Folder(ABC):
         try:
             entries = self.fs.ls(self.path, detail=True)
         except FileNotFoundError:
-            if self.fs.isdir(self.path) and "file" in self.fs.protocol:
-                return self.files()  # a file went between its listing and its details
             return {}
         listing = {}
         for entry in sorted(entries, key=lambda entry: entry["name"]):
@@ -104,6 +102,13 @@ class LocalFolder(Folder):
         root.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=root) as probe:
             return _exchange(tempfile.mkdtemp(dir=probe), tempfile.mkdtemp(dir=probe))
+
+    def files(self) -> Listing:
+        """A listing that overlaps an exchange may be partial, so it counts only once it is repeated."""
+        listing = super().files()
+        while (again := super().files()) != listing:
+            listing = again
+        return listing
 
     def open(self, name: str) -> pa.NativeFile:
         return pa.OSFile(f"{self.path}/{name}")

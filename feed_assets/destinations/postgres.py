@@ -1,6 +1,7 @@
 """Tables in PostgreSQL, loaded by COPY."""
 
 import io
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import psycopg
@@ -18,6 +19,12 @@ _COPY_ROWS = 20_000  # the server parses one piece while the next is written
 _SETTINGS = """
     set timezone = 'UTC'; set datestyle = 'ISO'; set extra_float_digits = 3; set bytea_output = 'hex';
     set standard_conforming_strings = on"""
+_GRANTS_AND_INDEXES = """
+    select format('grant %s on %s to %s %s', privilege_type, oid::regclass,
+        case grantee when 0 then 'public' else grantee::regrole::text end,
+        case when is_grantable then 'with grant option' end)
+    from pg_class, aclexplode(relacl) where oid = to_regclass({table})
+    union all select pg_get_indexdef(indexrelid) from pg_index where indrelid = to_regclass({table})"""
 
 
 def _lock(connection: psycopg.Connection[Any], name: str) -> None:
@@ -44,14 +51,12 @@ class PostgresTable(SqlTable):
         super().make_schema(schema)
 
     def apply(self, found: Found, write: Write) -> None:
-        grants = self.run(f"""
-            select format('grant %s on %s to %s %s', privilege_type, oid::regclass,
-                case grantee when 0 then 'public' else grantee::regrole::text end,
-                case when is_grantable then 'with grant option' end)
-            from pg_class, aclexplode(relacl) where oid = to_regclass({self.text(self.target)})""")
+        kept = self.run(_GRANTS_AND_INDEXES.format(table=self.text(self.target))) if write.create else []
         super().apply(found, write)
-        for (grant,) in grants if write.create else ():
-            self.run(grant)
+        for (statement,) in kept:
+            # An index goes with its column.
+            with suppress(psycopg.errors.UndefinedColumn), self.connection.transaction():
+                self.run(statement)
 
     def insert(self, write: Write) -> None:
         # Frozen rows show to every reader: one who began before a rebuild would else find the table empty.
@@ -92,7 +97,8 @@ class Postgres(Server):
         url = self.url
         given = url.translate_connect_args(username="user", database="dbname") | dict(url.query)
         defaults = {"connect_timeout": 15, "keepalives_idle": 30, "application_name": "feed-assets"}
-        connection = psycopg.connect(**(defaults | given | {"client_encoding": "utf8"}), prepare_threshold=None)
+        options: dict[str, Any] = defaults | given | {"client_encoding": "utf8"}
+        connection = psycopg.connect(**options, prepare_threshold=None)
         # Whatever the server's default, a load must see what was committed while it waited for its lock.
         connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
         connection.execute(_SETTINGS)

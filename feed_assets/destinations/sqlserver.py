@@ -29,7 +29,7 @@ _TRANSIENT = {1205, 4221, 10928, 10929, 40143, 40197, 40501, 40540, 40613, 49918
 _EXACTLY = "collate Latin1_General_100_BIN2"  # the usual collations take the keys a and A for one
 
 
-def is_transient(error: Exception) -> bool:
+def is_transient(error: BaseException) -> bool:
     return isinstance(error, mssql_python.Error) and (
         error.native_error in _TRANSIENT or error.sqlstate in DEFAULT_RETRIABLE_SQLSTATES
     )
@@ -177,7 +177,8 @@ class SqlServer(Server):
         url = self.url
         # A URL written for pyodbc names its ODBC driver, and this one brings its own.
         url = url.difference_update_query(key for key in url.query if key.lower() == "driver")
-        return str(MSDialect_mssqlpython().create_connect_args(url)[0][0])
+        dialect: Any = MSDialect_mssqlpython
+        return str(dialect().create_connect_args(url)[0][0])
 
     def connect(self) -> Any:
         mssql_python.pooling(enabled=False)  # a pooled connection would keep its side table

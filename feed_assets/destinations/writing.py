@@ -3,7 +3,7 @@
 import datetime as dt
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from feed_assets.config import ColumnType
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 Plan = Callable[[Ledger], Change | None]
+Distinct = Callable[[list[str]], "pl.DataFrame"]  # the stored values of these columns
 Replaces = Literal["nothing", "days", "keys", "everything"]
 
 _NOTE = "#note"
@@ -78,8 +79,8 @@ class Write:
     key: list[str]
 
 
-def prepare(table: Table, found: Found, plan: Plan, distinct: Callable[[list[str]], "pl.DataFrame"]) -> Write | None:
-    """Ask `plan` for its change, and refuse one that is unsafe. `distinct` reads the stored rows."""
+def prepare(table: Table, found: Found, plan: Plan, distinct: Distinct) -> Write | None:
+    """Ask `plan` for its change, and refuse one that is unsafe."""
     ledger, note = found.ledger(table), found.note
     change = plan(dict(ledger))
     if change is None:
@@ -96,7 +97,7 @@ def prepare(table: Table, found: Found, plan: Plan, distinct: Callable[[list[str
         )
     schema = {name: type.polars() for name, type in table.columns.items()}
     rows = change.rows.select(map(pl.selectors.by_name, schema)) if len(change.rows) else pl.DataFrame(schema=schema)
-    create = not found.columns or _remake(table, found, change, distinct)
+    create = not found.columns or _remake(table, found, replace(change, rows=rows), distinct)
     names = {name: name if create else found.column(name) or name for name in table.columns}
     date = names.get(table.date or "", "")
 
@@ -123,7 +124,9 @@ def _declared(table: Table) -> dict[str, str]:
 
 
 def _days(frame: "pl.DataFrame") -> set[dt.date | None]:
-    return set(frame.to_series().cast(dt.date))
+    import polars as pl
+
+    return set(frame.to_series().cast(pl.Date))
 
 
 def _differences(table: Table, found: Found) -> list[str]:
@@ -137,7 +140,7 @@ def _differences(table: Table, found: Found) -> list[str]:
     return lines + [f"{name}: in the table, but no longer in the mapping" for name in dropped]
 
 
-def _remake(table: Table, found: Found, change: Change, distinct: Callable[[list[str]], "pl.DataFrame"]) -> bool:
+def _remake(table: Table, found: Found, change: Change, distinct: Distinct) -> bool:
     """Whether to make the table again. Raises if it neither fits nor may be remade."""
     differences = "".join(f"\n  {line}" for line in _differences(table, found))
     misfit = f"Table {table.name} does not fit the mapping of feed {table.feed}:{differences}\n"
@@ -160,10 +163,8 @@ def _remake(table: Table, found: Found, change: Change, distinct: Callable[[list
     return not loss
 
 
-def _loss(table: Table, found: Found, change: Change, distinct: Callable[[list[str]], "pl.DataFrame"]) -> str:
+def _loss(table: Table, found: Found, change: Change, distinct: Distinct) -> str:
     """What the table holds and the change does not, in words; nothing if all is covered."""
-    import polars as pl
-
     note = found.note
     if not found.has_rows:
         return ""
@@ -178,28 +179,21 @@ def _loss(table: Table, found: Found, change: Change, distinct: Callable[[list[s
     for names in (table.key, note.key) if table.write == "merge" else ():
         key = [column for name in names if (column := found.column(name))]
         if len(key) == len(names) == len(table.key):
-            stored = distinct(key)
-            # Keys of different types are compared as text.
-            pairs = [
-                (stored[old], change.rows.get_column(new, default=stored[old].clear()))
-                for old, new in zip(key, table.key, strict=True)
-            ]
-            old_keys, new_keys = (
-                pl.DataFrame(
-                    {
-                        str(i): pair[side] if pair[0].dtype == pair[1].dtype else pair[side].cast(str)
-                        for i, pair in enumerate(pairs)
-                    }
-                )
-                for side in (0, 1)
-            )
-            missing = old_keys.join(new_keys, on=old_keys.columns, how="anti", nulls_equal=True)
-            lost = ["/".join(map(str, row)) for row in missing.iter_rows()]
+            lost = _missing_keys(distinct(key), change.rows[list(table.key)])
             return f"the rows with the keys {_some(lost)}" if lost else ""
     if note.shared or note.feed != table.feed:
         return "rows from elsewhere"
     lost = sorted(found.ledger(table).keys() - change.ledger.keys() - set(map(str, change.days)))
     return f"the rows of {_some(lost)}" if lost and note.write != "truncate" else ""
+
+
+def _missing_keys(old: "pl.DataFrame", new: "pl.DataFrame") -> list[str]:
+    """Columns are paired by position, and compared as text if their type has changed."""
+    new = new.rename(dict(zip(new.columns, old.columns, strict=True)))
+    changed = [name for name in old.columns if old[name].dtype != new[name].dtype]
+    old, new = (side.with_columns([side[name].cast(str) for name in changed]) for side in (old, new))
+    missing = old.join(new, old.columns, "anti", nulls_equal=True)
+    return ["/".join(map(str, key)) for key in missing.iter_rows()]
 
 
 def _some(items: list[str]) -> str:

@@ -2,11 +2,7 @@ import os
 
 import pytest
 
-from feed_assets_tests.destinations.places import LAKES, Place
-
-KINDS = ["duckdb", "postgres", *LAKES]
-# No SQL Server can be installed for CI. The tests drop their tables in this database, so give them their own.
-KINDS += ["mssql"] if os.environ.get("FEED_ASSETS_TEST_MSSQL") else []
+from feed_assets_tests.destinations.places import KINDS, Place
 
 
 @pytest.fixture(params=KINDS)

@@ -1,6 +1,7 @@
 """A destination under test, and the small tables that the tests load into it."""
 
 import datetime as dt
+import os
 import subprocess
 import sys
 from contextlib import closing
@@ -13,6 +14,9 @@ from feed_assets.config import ColumnType, DestinationConfig
 from feed_assets.destinations import Change, Table, open_destination
 
 LAKES = ["delta", "parquet", "delta-s3", "delta-azure", "parquet-s3", "parquet-azure"]
+KINDS = ["duckdb", "postgres", *LAKES]
+# No SQL Server can be installed for CI. The tests drop their tables in this database, so give them their own.
+KINDS += ["mssql"] if os.environ.get("FEED_ASSETS_TEST_MSSQL") else []
 MON, TUE, WED = (dt.date(2026, 3, day) for day in (2, 3, 4))
 
 

@@ -10,8 +10,13 @@ import pytest
 
 from feed_assets import FeedAssetsError
 from feed_assets.destinations import Table
-from feed_assets_tests.destinations.places import ITEMS, LAKES, LATEST, MON, RATES, TUE, WED, columns, rate
+from feed_assets_tests.destinations.places import ITEMS, KINDS, LAKES, LATEST, MON, RATES, TUE, WED, columns, rate
 from feed_assets_tests.destinations.writer import COUNTER, next_version
+
+# Starting processes is slow, so each cloud takes one format.
+with_processes = pytest.mark.parametrize(
+    "place", [kind for kind in KINDS if kind not in ("delta-azure", "parquet-s3")], indirect=True
+)
 
 
 def test_an_empty_plan_creates_nothing(place):
@@ -96,7 +101,7 @@ def test_a_dropped_table_has_no_ledger(place):
 def test_rows_from_elsewhere_need_adopt(place):
     rates = pa.array([Decimal(1)] * 2, pa.decimal128(20, 10))
     place.create("RATES", pa.table({"Note": ["a", "b"], "RATE": rates, "DAY": [MON, TUE], "Code": ["USD"] * 2}))
-    with pytest.raises(FeedAssetsError, match="rows from elsewhere.*adopt: true"):
+    with pytest.raises(FeedAssetsError, match=r"rows from elsewhere.*adopt: true"):
         place.put(RATES, [rate(MON)])
     place.put(replace(RATES, adopt=True), [rate(MON)])
     assert place.rows('"RATES"') == [("b", 1, TUE, "USD"), (None, Decimal("1.5"), MON, "USD")]
@@ -165,6 +170,7 @@ def test_a_query_changes_nothing(place, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@with_processes
 def test_two_writers_end_as_one_after_the_other(place):
     writers = [place.writer(loads=4, size=1) for _ in range(2)]
     assert [writer.stdout.readline() for writer in writers] == ["ready\n"] * 2
@@ -193,6 +199,7 @@ def test_a_load_that_another_overtakes_is_planned_again(place):
     assert place.rows("counter") == [(MON, 4), (TUE, 4)]
 
 
+@with_processes
 def test_a_kill_leaves_the_old_state_or_the_new(place):
     size = 20_000
     place.load(COUNTER, lambda ledger: next_version(ledger, size))

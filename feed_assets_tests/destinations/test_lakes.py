@@ -1,0 +1,104 @@
+"""Delta and Parquet tables, as other engines see them over time."""
+
+import datetime as dt
+from decimal import Decimal
+
+import duckdb
+import pyarrow as pa
+import pytest
+from deltalake import DeltaTable, write_deltalake
+
+from feed_assets import FeedAssetsError
+from feed_assets.destinations import Table, delta, parquet, parquet_folder
+from feed_assets_tests.destinations.places import ITEMS, MON, RATES, TUE, Place, columns, rate
+from feed_assets_tests.destinations.writer import COUNTER, next_version
+
+DAYS = [MON + dt.timedelta(days) for days in range(12)]
+
+
+def test_another_engine_reads_our_delta_table(tmp_path):
+    chdb = pytest.importorskip("chdb")
+    place = Place("delta", "lake", tmp_path)
+    types = columns(id="integer", rate="decimal(18,8)", at="timestamp", tags="varchar[]")
+    table = Table("things", "feed", types, "merge", key=["id"])
+    moment = dt.datetime(2026, 12, 28, 22, 0, 0, 123456, dt.UTC)
+    place.put(table, [(1, Decimal(9), None, []), (2, Decimal("0.00000001"), moment, ["a", "b"])])
+    place.put(table, [(1, Decimal("9999999999.99999999"), moment, [])])
+    path = tmp_path / "lake/things"
+    sql = f"select id, rate, toString(at, 'UTC'), tags from deltaLakeLocal('{path}') order by id"
+    assert str(chdb.query(sql, "TSV")).splitlines() == [
+        "1\t9999999999.99999999\t2026-12-28 22:00:00.123456\t[]",
+        "2\t0.00000001\t2026-12-28 22:00:00.123456\t['a','b']",
+    ]
+    protocol = DeltaTable(path).protocol()
+    assert (protocol.min_reader_version, protocol.min_writer_version) == (1, 2)
+
+
+def test_delta_files_do_not_pile_up_and_the_ledger_outlives_the_log(tmp_path, monkeypatch):
+    monkeypatch.setattr(delta, "SMALL_FILES", 4)
+    place, path = Place("delta", "lake", tmp_path), tmp_path / "lake/rates"
+    place.put(RATES, [rate(MON)])
+    ages = ("deletedFileRetentionDuration", "logRetentionDuration")
+    DeltaTable(path).alter.set_table_properties({f"delta.{age}": "interval 0 seconds" for age in ages})
+    for day in DAYS:
+        place.put(RATES, [rate(day)])
+    DeltaTable(path).cleanup_metadata()
+    assert not (path / f"_delta_log/{0:020}.json").exists()
+    assert len(list(path.glob("*.parquet"))) < 8
+    assert len(list(path.glob("_feed_assets/*"))) == 1
+    assert (list(place.ledger(RATES)), place.count(RATES)) == (list(map(str, DAYS)), dict.fromkeys(DAYS, 1))
+    version = DeltaTable(path).version()
+    place.load(RATES, lambda ledger: None)
+    assert DeltaTable(path).version() == version
+
+
+def test_delta_filters_are_not_misled_by_rounded_statistics(tmp_path):
+    place = Place("delta", "lake", tmp_path)
+    place.put(RATES, [rate(MON, value="9999999999.00000001"), rate(MON, "EUR", "9999999999.00000002")])
+    assert place.select("select code from rates where rate > 9999999999.00000001") == [("EUR",)]
+
+
+@pytest.mark.parametrize(
+    "options", [{"partition_by": "source"}, {"configuration": {"delta.enableDeletionVectors": "true"}}]
+)
+def test_a_delta_table_made_in_other_ways_is_loaded_and_queried(tmp_path, options):
+    write_deltalake(tmp_path / "lake/items", pa.table({"source": ["a"], "id": ["1"], "title": ["old"]}), **options)
+    place = Place("delta", "lake", tmp_path)
+    place.put(ITEMS, [("a", "1", "new"), ("b", "1", "new")])
+    assert place.select("select count(*), min(title) from items join items other using (id, title)") == [(4, "new")]
+
+
+@pytest.mark.parametrize("exchanges", [True, False])
+def test_parquet_files_do_not_pile_up(tmp_path, monkeypatch, exchanges):
+    monkeypatch.setattr(parquet, "MOST_FILES", 4)
+    if not exchanges:
+        monkeypatch.setattr(parquet_folder, "_exchange", lambda *folders: False)
+    place = Place("parquet", "lake", tmp_path)
+    for day in DAYS:
+        place.put(RATES, [rate(day)])
+    place.put(RATES, [rate(DAYS[0], "EUR"), rate(DAYS[-1], "EUR")])
+    assert len(list(tmp_path.rglob("*.parquet"))) <= (4 if exchanges else 1)
+    counts = duckdb.sql(f"select code, count(*) from '{tmp_path}/lake/rates/*.parquet' group by all order by all")
+    assert (counts.fetchall(), len(place.ledger(RATES))) == ([("EUR", 2), ("USD", 10)], 12)
+
+
+def test_a_glob_never_sees_half_a_load(tmp_path):
+    place, versions = Place("parquet", "lake", tmp_path), set()
+    place.load(COUNTER, next_version)
+    with place.writer(loads=25, size=1) as writer, duckdb.connect() as reader:
+        print(file=writer.stdin, flush=True)
+        for _ in writer.stdout:
+            assert len(set(place.select("select version from counter"))) == 1
+            try:
+                rows = reader.sql(f"select * from '{tmp_path}/lake/counter/*.parquet' order by day").fetchall()
+            except duckdb.IOException:
+                continue  # its file was replaced between the listing and the read
+            assert rows == [(MON, rows[0][1]), (TUE, rows[0][1])]
+            versions.add(rows[0][1])
+    assert writer.returncode == 0 and versions
+
+
+def test_a_delta_folder_is_not_taken_for_parquet(tmp_path):
+    Place("delta", "lake", tmp_path).put(RATES, [rate(MON)])
+    with pytest.raises(FeedAssetsError, match="no plain Parquet table"):
+        Place("parquet", "lake", tmp_path).put(RATES, [rate(TUE)])
