@@ -1,6 +1,7 @@
 """The asset that runs a group of chains, and the requests that start it."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from datetime import date
 from typing import Any, Literal
 
@@ -27,18 +28,21 @@ class WorkConfig(dg.Config):
 
 def group_assets(
     group: list[Chain],
-    policy: dg.BackfillPolicy | None = None,
+    distributed: bool = False,
     progress: Progress = lambda message: None,
     outcomes: list[Outcome] | None = None,
 ) -> dg.AssetsDefinition:
-    """A run in this process reports its `progress`, and adds to `outcomes`."""
+    """A run in this process reports its `progress`, and adds to `outcomes`.
+
+    If `distributed`, a backfill is a run for each year, so that workers share it, and no step holds a local lock.
+    """
 
     @dg.multi_asset(
         name=op_name(group),
         specs=[spec for chain in group for spec in chain.asset_specs()],
         check_specs=[spec for chain in group for spec in chain.check_specs()],
         can_subset=True,
-        backfill_policy=policy or dg.BackfillPolicy.single_run(),
+        backfill_policy=dg.BackfillPolicy.multi_run(366) if distributed else dg.BackfillPolicy.single_run(),
     )
     def assets(context: dg.AssetExecutionContext, config: WorkConfig) -> Iterator[Any]:
         selected = context.selected_asset_keys | {key.asset_key for key in context.selected_asset_check_keys}
@@ -46,7 +50,7 @@ def group_assets(
         steps = [Step(context, chain, _work(chain, config, context.run.tags), progress) for chain in chains]
         tags = {chain_tag(chain): "" for chain in chains if chain_tag(chain) not in context.run.tags}
         context.instance.add_run_tags(context.run.run_id, tags)
-        with alive(context.instance, context.run.run_id):
+        with nullcontext() if distributed else alive(context.instance, context.run.run_id):
             for stage in (Step.load, Step.export):
                 for step in steps:
                     with step.run.outcome.catching():

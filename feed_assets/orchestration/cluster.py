@@ -13,7 +13,6 @@ BROKER = "FEED_ASSETS_BROKER"
 
 
 def cluster_definitions(config_file: str | Path) -> dg.Definitions:
-    """A backfill becomes a run for each year, so that several workers share it."""
     with needs_extra("celery"):
         from dagster_celery import celery_executor
 
@@ -21,7 +20,7 @@ def cluster_definitions(config_file: str | Path) -> dg.Definitions:
     if faults := list(_tied_to_one_machine(project)):
         raise ConfigError(f"{BROKER} is set, but workers share no disk:\n" + "\n".join(faults))
     return dg.Definitions.merge(
-        project_definitions(project, dg.BackfillPolicy.multi_run(366)),
+        project_definitions(project, distributed=True),
         dg.Definitions(executor=celery_executor.configured({"broker": {"env": BROKER}, "backend": {"env": BROKER}})),
     )
 

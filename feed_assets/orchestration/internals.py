@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from logging import DEBUG
 from pathlib import Path
 from typing import Any
@@ -28,11 +28,13 @@ from dagster._core.execution.plan.outputs import StepOutputData, StepOutputHandl
 from dagster._core.instance.ref import InstanceRef
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable as CHECKS
 from dagster._core.storage.event_log.schema import SqlEventLogStorageTable as EVENTS
+from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 from dagster._core.storage.event_log.sqlite.sqlite_event_log import SqliteEventLogStorage
 from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy.dialects import postgresql, sqlite
 
 Type = dg.DagsterEventType
+Row = dict[str, Any]
 
 
 @lru_cache(maxsize=16)
@@ -59,37 +61,56 @@ class BatchedEventLog(SqliteEventLogStorage):
         return db.inspect(_engine(self.conn_string_for_shard("index"))).has_table(table_name)
 
     def store_event_batch(self, events: Sequence[dg.EventLogEntry]) -> None:
-        """Dagster batches only asset and check events, of one run."""
-        rows = list(self._rows(events))
+        rows = list(_rows(self, events))
         with self.run_connection(events[0].run_id) as connection:
             connection.execute(EVENTS.insert(), rows)
         with self.index_connection() as connection:
             connection.execute(EVENTS.insert(), rows)
             # The transaction now holds the write lock, so the new ids are consecutive.
             last = connection.execute(db.select(db.func.max(EVENTS.c.id))).scalar_one()
-            stored = list(zip(range(last - len(rows) + 1, last + 1), events, rows, strict=True))
-            of_assets = {id_: event for id_, event, _ in stored if event.dagster_event_type in ASSET_EVENTS}
-            self._store_asset_event_tags(connection, list(of_assets.values()), list(of_assets))
-            newest = {(row["asset_key"], row["dagster_event_type"]): id_ for id_, _, row in stored}
-            for id_ in sorted(of_assets.keys() & newest.values()):
-                self._store_asset_event(connection, of_assets[id_], id_)
-            checks = [check for entry in stored if entry[0] not in of_assets for check in _executions(*entry)]
-            _store_executions(connection, checks)
-
-    def _rows(self, events: Sequence[dg.EventLogEntry]) -> Iterator[dict[str, Any]]:
-        """Serializing is most of an event's cost, and an asset's plans differ only in their partition."""
-        first_plans: dict[dg.AssetKey, dict[str, Any]] = {}
-        for event in events:
-            plan = event.get_dagster_event().event_specific_data
-            if not isinstance(plan, AssetMaterializationPlannedData) or not plan.partition:
-                yield self._event_to_row(event)
-                continue
-            first = first_plans.get(plan.asset_key) or first_plans.setdefault(plan.asset_key, self._event_to_row(event))
-            old, new = (f'"partition": {json.dumps(name)}' for name in (first["partition"], plan.partition))
-            yield first | {"partition": plan.partition, "event": first["event"].replace(old, new)}
+            _index(self, connection, range(last - len(rows) + 1, last + 1), events, rows)
 
 
-def _executions(id_: int, event: dg.EventLogEntry, row: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _store_batch_in_postgres(storage: SqlEventLogStorage, events: Sequence[dg.EventLogEntry]) -> None:
+    """The stock storage opens a new connection for each plan and check."""
+    rows = list(_rows(storage, events))
+    with storage.index_transaction() as connection:
+        ids = connection.scalars(EVENTS.insert().returning(EVENTS.c.id, sort_by_parameter_order=True), rows).all()
+        _index(storage, connection, ids, events, rows)
+
+
+def _rows(storage: SqlEventLogStorage, events: Sequence[dg.EventLogEntry]) -> Iterator[Row]:
+    """Serializing is most of an event's cost, and an asset's plans differ only in their partition."""
+    first_plans: dict[dg.AssetKey, Row] = {}
+    for event in events:
+        plan = event.get_dagster_event().event_specific_data
+        if not isinstance(plan, AssetMaterializationPlannedData) or not plan.partition:
+            yield storage._event_to_row(event)
+            continue
+        first = first_plans.get(plan.asset_key) or first_plans.setdefault(plan.asset_key, storage._event_to_row(event))
+        old, new = (f'"partition": {json.dumps(name)}' for name in (first["partition"], plan.partition))
+        yield first | {"partition": plan.partition, "event": first["event"].replace(old, new)}
+
+
+def _index(
+    storage: SqlEventLogStorage,
+    connection: db.Connection,
+    ids: Sequence[int],
+    events: Sequence[dg.EventLogEntry],
+    rows: Sequence[Row],
+) -> None:
+    """Bring the tables of assets and checks in line with a batch, which holds only their events, of one run."""
+    stored = list(zip(ids, events, rows, strict=True))
+    of_assets = {id_: event for id_, event, _ in stored if event.dagster_event_type in ASSET_EVENTS}
+    storage._store_asset_event_tags(connection, list(of_assets.values()), list(of_assets))
+    newest = {(row["asset_key"], row["dagster_event_type"]): id_ for id_, _, row in stored}
+    for id_ in sorted(of_assets.keys() & newest.values()):
+        storage._store_asset_event(connection, of_assets[id_], id_)
+    checks = [check for entry in stored if entry[0] not in of_assets for check in _executions(*entry)]
+    _store_executions(connection, checks)
+
+
+def _executions(id_: int, event: dg.EventLogEntry, row: Row) -> Iterator[Row]:
     """The rows that a check's event stands for: one for each partition."""
     data: Any = event.get_dagster_event().event_specific_data
     if event.dagster_event_type is Type.ASSET_CHECK_EVALUATION:
@@ -111,31 +132,36 @@ def _executions(id_: int, event: dg.EventLogEntry, row: dict[str, Any]) -> Itera
     return (shared | {"partition": partition} for partition in partitions)
 
 
-def _store_executions(connection: db.Connection, rows: list[dict[str, Any]]) -> None:
+def _store_executions(connection: db.Connection, rows: list[Row]) -> None:
     """A result takes the place of its run's plan."""
     identity = ("asset_key", "check_name", "run_id", "partition")
     for row in rows:
         if row["partition"] is None:  # nulls never conflict
             connection.execute(CHECKS.delete().filter_by(**{name: row[name] for name in identity}))
     if rows:
-        new = insert(CHECKS)
+        new = sqlite.insert(CHECKS) if connection.dialect.name == "sqlite" else postgresql.insert(CHECKS)
         changes = {name: new.excluded[name] for name in rows[0] if name not in identity}
-        connection.execute(new.on_conflict_do_update(identity, set_=changes), rows)
+        connection.execute(new.on_conflict_do_update(index_elements=identity, set_=changes), rows)
 
 
 class BatchingInstance(dg.DagsterInstance):
     """Named in dagster.yaml. It stores events in batches, in SQLite or PostgreSQL."""
 
     def __init__(self, *, event_storage: Any, **parts: Any) -> None:
+        self.batches = True
         if type(event_storage) is SqliteEventLogStorage:
             event_storage = BatchedEventLog(event_storage._base_dir)
+        elif type(event_storage).__name__ == "PostgresEventLogStorage":  # an extra, so not imported here
+            event_storage.store_event_batch = partial(_store_batch_in_postgres, event_storage)
+        else:
+            self.batches = False
         super().__init__(event_storage=event_storage, **parts)
         # No setting has this, and a backfill would wait up to 30 s to start, and again to show as done.
         if daemons := sys.modules.get("dagster._daemon.controller"):
             vars(daemons)["DEFAULT_DAEMON_INTERVAL_SECONDS"] = 2
 
     def _get_event_batch_size(self) -> int:
-        return 2000
+        return 2000 if self.batches else 0
 
     @classmethod
     def config_schema(cls) -> Mapping[str, Any]:
@@ -151,7 +177,7 @@ class Recorder:
     """
 
     def __init__(self, context: dg.AssetExecutionContext) -> None:
-        self._waiting = context.op_execution_context._events
+        self._waiting: list[Any] = context.op_execution_context._events
         self._step = context.get_step_execution_context()
         self._instance = context.instance
 
@@ -192,19 +218,19 @@ class Recorder:
             )
             for partition, result in results.items()
         ]
-        batched = isinstance(self._instance.event_log_storage, BatchedEventLog)
-        self._store(Type.ASSET_CHECK_EVALUATION, evaluations, batched)
-        self.release(key)
+        self._store(Type.ASSET_CHECK_EVALUATION, evaluations)
+        self._waiting.append(dg.Output(None, self._step.job_def.asset_layer.get_op_output_name(key)))
 
-    def release(self, key: dg.AssetKey | dg.AssetCheckKey) -> None:
-        """Let the steps that wait for this asset or check run."""
+    def release(self, key: dg.AssetKey) -> None:
+        """Let the steps that wait for this asset run."""
         handle = StepOutputHandle(self._step.step.key, self._step.job_def.asset_layer.get_op_output_name(key))
         event = dg.DagsterEvent.step_output_event(self._step, StepOutputData(handle))
         self._waiting.append(event)
 
-    def _store(self, kind: dg.DagsterEventType, payloads: Sequence[Any], batched: bool = True) -> None:
+    def _store(self, kind: dg.DagsterEventType, payloads: Sequence[Any]) -> None:
         """Straight to the instance: Python's logging would double the cost of each event."""
         step, job, run_id = self._step.step, self._step.job_name, self._step.run_id
+        batched = isinstance(self._instance, BatchingInstance)
         for number, payload in enumerate(payloads, 1):
             event = dg.DagsterEvent(
                 kind.value, job, node_handle=step.node_handle, event_specific_data=payload, step_key=step.key
@@ -216,7 +242,7 @@ class Recorder:
             self._waiting.append(event)
 
 
-def events_of(context: dg.AssetExecutionContext) -> Iterator[dg.DagsterEvent]:
+def events_of(context: dg.AssetExecutionContext) -> Iterator[Any]:
     """Yield from this before failing, or the executor never hears what was recorded."""
     # Dagster passes on the waiting events whenever the step yields one, which is far quicker than yielding each.
     waiting = context.op_execution_context._events

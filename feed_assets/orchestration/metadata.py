@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date
+from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
@@ -80,4 +81,5 @@ def close_look_at_file(written: "Written") -> Metadata:
 
 def _code(text: str) -> dg.MarkdownMetadataValue:
     """Indented, since text could close a fence."""
-    return dg.MetadataValue.md("\n".join(f"    {line}" for line in text.splitlines()))
+    lines = (part for line in text.splitlines() for part in wrap(line, _PREVIEW_WIDTH))
+    return dg.MetadataValue.md("\n".join(f"    {line}" for line in lines))

@@ -16,13 +16,13 @@ from feed_assets.pipeline import Work
 
 def build_definitions(config_file: str | Path = "feeds.yaml") -> dg.Definitions:
     """The assets, checks, jobs, sensors and schedules of a feeds.yaml."""
-    return project_definitions(load_project(config_file), dg.BackfillPolicy.single_run())
+    return project_definitions(load_project(config_file))
 
 
-def project_definitions(project: Project, policy: dg.BackfillPolicy) -> dg.Definitions:
+def project_definitions(project: Project, distributed: bool = False) -> dg.Definitions:
     parts = []
     for group in groups(project):
-        parts.append(dg.Definitions(assets=[group_assets(group, policy)]))
+        parts.append(dg.Definitions(assets=[group_assets(group, distributed)]))
         for chain in group:
             job = dg.define_asset_job(chain.name, chain.keys)
             watchers = sensors(group, chain, job) if chain.feed else []

@@ -50,7 +50,7 @@ class Step:
             loaded = run.load()
             faults = {day: fault for each in loaded for day, fault in checks.table_faults(run, each).items()}
             look = partial(metadata.close_look_at_table, run.record, loaded=loaded)
-            self._record(table, faults, look=lambda day: self._preview | look(day))
+            self._record(table, faults, look=lambda day: look(day) | self._preview)
         self._check_feed(feed)
 
     def export(self) -> None:

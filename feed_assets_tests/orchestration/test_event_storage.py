@@ -1,5 +1,7 @@
 """The batched storage against the stock one, which must read the same from its files."""
 
+import json
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -64,18 +66,28 @@ def stock(home):
     return dg.DagsterInstance.from_config(str(home), "absent.yaml")
 
 
-def tables(home):
+def tables(instance):
     """All that the index holds, but for times and run ids."""
     queries = [
-        "select id, dagster_event_type, step_key, asset_key, partition, "
-        "json_extract(event, '$.dagster_event.event_specific_data.partition') from event_logs",
-        "select asset_key, json_extract(last_materialization, '$.storage_id') from asset_keys",
-        "select event_id, asset_key, key, value from asset_event_tags",
+        "select id, dagster_event_type, step_key, asset_key, partition from event_logs order by id",
+        "select event_id, asset_key, key, value from asset_event_tags order by 1",
         "select check_name, partition, execution_status, evaluation_event_storage_id, "
         "materialization_event_storage_id from asset_check_executions order by 1, 2, 4",
     ]
-    with closing(sqlite3.connect(home / "history/runs/index.db")) as index:
-        return [index.execute(query).fetchall() for query in queries]
+    with instance.event_log_storage.index_connection() as index:
+        found = [index.exec_driver_sql(query).fetchall() for query in queries]
+        events = [
+            json.loads(text) for text in index.exec_driver_sql("select event from event_logs order by id").scalars()
+        ]
+    partitions = [(event["dagster_event"]["event_specific_data"] or {}).get("partition") for event in events]
+    return [*found, partitions, instance.get_asset_records([KEY])[0].asset_entry.last_materialization_storage_id]
+
+
+def record_twice(instance):
+    with instance:
+        run(instance, 4)
+        run(instance, 3)
+        return tables(instance)
 
 
 def writer(home, count):
@@ -97,16 +109,24 @@ def assert_consistent(home):
 
 
 def test_both_storages_write_the_same(tmp_path):
-    ours, theirs = home_with_our_settings(tmp_path / "ours"), tmp_path / "theirs"
-    theirs.mkdir()
-    with open_instance(ours) as batched, stock(theirs) as plain:
-        assert isinstance(batched.event_log_storage, BatchedEventLog)
-        assert not isinstance(plain.event_log_storage, BatchedEventLog)
-        for instance in (batched, plain):
-            run(instance, 4)
-            run(instance, 3)
-    assert tables(ours) == tables(theirs)
-    assert all(tables(ours))
+    ours = open_instance(home_with_our_settings(tmp_path / "ours"))
+    assert isinstance(ours.event_log_storage, BatchedEventLog)
+    found = record_twice(ours)
+    assert found == record_twice(stock(tmp_path))
+    assert all(found)
+
+
+def test_both_storages_write_the_same_in_postgres(tmp_path, postgres_url):
+    import psycopg
+
+    storage = {"postgres": {"postgres_url": postgres_url.replace("postgresql:", "postgresql+psycopg2:")}}
+    theirs = record_twice(open_instance(tmp_path, storage=storage))
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute("drop schema public cascade; create schema public")
+    shutil.copy(SETTINGS, tmp_path)
+    ours = open_instance(tmp_path, storage=storage)
+    assert ours.batches
+    assert record_twice(ours) == theirs
 
 
 def test_several_writers_beside_a_stock_one(tmp_path):

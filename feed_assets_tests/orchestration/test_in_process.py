@@ -23,7 +23,7 @@ def backfill(site):
 
 
 def test_a_range_is_one_quiet_run_that_returns_its_outcome_when_it_fails(site, capfd):
-    site.configure_history(ecb(dict.fromkeys(DAYS[:2], {})))
+    site.configure_history(ecb({day: {} for day in DAYS[:2]}))
     progress = []
     outcome = materialize(site.project, backfill(site), progress.append)
     assert [day.status for day in outcome.days.values()] == ["loaded", "loaded", "missing"]
@@ -36,7 +36,7 @@ def test_a_range_is_one_quiet_run_that_returns_its_outcome_when_it_fails(site, c
 
 
 def test_days_with_holes_leave_the_days_between_alone(site):
-    site.configure_history(ecb(dict.fromkeys(DAYS[:2], {})))
+    site.configure_history(ecb({day: {} for day in DAYS[:2]}))
     site.click(DAYS[0], DAYS[1])
     work = Work("fx", "update", [date(2024, 3, 6), date(2024, 3, 8)], ["rates"])
     assert materialize(site.project, work).errors
@@ -57,7 +57,7 @@ def test_an_existing_dagster_home_is_used_as_it_is(site, tmp_path_factory, monke
     home = tmp_path_factory.mktemp("stock")
     monkeypatch.setenv("DAGSTER_HOME", str(home))
     with dg.DagsterInstance.from_config(str(home)) as stock:
-        site.configure_history(ecb(dict.fromkeys(DAYS, {})))
+        site.configure_history(ecb({day: {} for day in DAYS}))
         assert not materialize(site.project, backfill(site)).errors
         assert stock.get_materialized_partitions(dg.AssetKey(["export", "rates"])) == set(DAYS)
     assert not (home / "dagster.yaml").exists()

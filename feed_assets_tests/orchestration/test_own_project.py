@@ -49,7 +49,7 @@ def their_job():
 
 
 def test_a_downstream_asset_runs_in_the_same_run_on_their_executor(site, tmp_path_factory, monkeypatch):
-    site.configure_history(ecb(dict.fromkeys(DAYS, {})))
+    site.configure_history(ecb({day: {} for day in DAYS}))
     monkeypatch.setenv("FEED_ASSETS_CONFIG", str(site.file))
     tags = {"dagster/asset_partition_range_start": DAYS[0], "dagster/asset_partition_range_end": DAYS[1]}
     with dg.DagsterInstance.from_config(str(tmp_path_factory.mktemp("stock"))) as site.instance:

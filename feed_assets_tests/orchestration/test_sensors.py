@@ -30,7 +30,7 @@ def test_a_then_b_then_a_ends_at_a_with_no_cursor(site):
 
 def test_only_the_dates_that_changed_are_requested(site):
     days = [ago(3), ago(2), ago(1)]
-    site.publisher.serve("/live.xml", ecb(dict.fromkeys(days, {})))
+    site.publisher.serve("/live.xml", ecb({day: {} for day in days}))
     [request] = site.configure().tick().run_requests
     assert request.partition_key_range == dg.PartitionKeyRange(days[0], days[2])
     site.launch(request)
