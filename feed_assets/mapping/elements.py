@@ -12,11 +12,11 @@ from feed_assets.config.paths import NodePath, parse_path
 from feed_assets.mapping.document import Document, shown
 from feed_assets.mapping.nearest import SAMPLE, RealPaths, no_rows
 from feed_assets.mapping.pruning import Pruner, last_branch
-from feed_assets.mapping.selectors import Element, Names, Selector, children_by_tag
+from feed_assets.mapping.selectors import Element, Names, Selector, child_texts
 from feed_assets.mapping.texts import Texts, Values
 from feed_assets.mapping.xml import Declarations, Tree
 
-_WIDE = 10  # columns of children, from which grouping them pays
+_WIDE = 8  # with this many columns of children, one pass over them all is the quicker way
 Runs = deque[tuple[Element | None, int]]  # where a path starts, and for how many successive rows
 
 
@@ -26,7 +26,8 @@ class _Compiled:
         spelled = self.names.spell(rows)
         self.rows = self.names.compile(spelled)
         self.selectors = {name: Selector(c, self.names, spelled) for name, c in layout.columns.items() if c.path}
-        self.is_wide = sum(bool(selector.child) for selector in self.selectors.values()) >= _WIDE
+        children = {selector.child: selector for selector in self.selectors.values() if selector.child}
+        self.children: dict[str | None, Selector] = {**children} if len(children) >= _WIDE else {}
 
 
 class XmlReader:
@@ -110,11 +111,12 @@ class XmlReader:
         unfinished: list[Element],
     ) -> dict[str, list[str | None]]:
         """Each column's next texts. Those from an unfinished ancestor wait, as they may be yet to come."""
-        children = children_by_tag(rows) if compiled.is_wide else {}
+        children = child_texts(rows, compiled.children) if compiled.children else {}
         columns = {}
         for name, selector in compiled.selectors.items():
             if name not in waiting:
-                columns[name] = selector.of_rows(root, rows, children)
+                is_read = children and compiled.children.get(selector.child) is selector
+                columns[name] = children[selector.child] if is_read else selector.of_rows(root, rows)
                 continue
             runs, columns[name] = waiting[name], []
             runs += _runs(selector.path, root, rows)

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from lxml import etree
-
 from feed_assets.config import Mapping
 from feed_assets.mapping import news
 from feed_assets.mapping.document import DOCUMENT, LINE, Document, Rows
@@ -11,6 +9,7 @@ from feed_assets.mapping.nearest import SAMPLE, RealPaths
 from feed_assets.mapping.selectors import Element, Names, Selector
 from feed_assets.mapping.table import Table
 from feed_assets.mapping.texts import Texts
+from feed_assets.mapping.xml import declarations_in
 
 
 def read_news(mapping: Mapping, documents: Sequence[Document]) -> Rows:
@@ -22,8 +21,7 @@ def read_news(mapping: Mapping, documents: Sequence[Document]) -> Rows:
         if not (elements := [item for item in items if item is not None]):
             return
         root = elements[0].getroottree().getroot()
-        declarations = frozenset(declaration for _, declaration in etree.iterwalk(root, ("start-ns",)))
-        names = Names(layout.namespaces, declarations, None in root.nsmap)
+        names = Names(layout.namespaces, declarations_in(root), None in root.nsmap)
         selectors = {name: Selector(column, names) for name, column in columns.items()}
         texts = {name: list(map(selector.of_row, elements)) for name, selector in selectors.items()}
         found[index] = Texts(len(elements), [], dict(texts))

@@ -1,9 +1,10 @@
 """Choose each document's layout, and read many documents on several threads."""
 
+import gc
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
@@ -24,6 +25,18 @@ _THREADS = min(os.cpu_count() or 1, 4)  # lxml parses without the GIL; the rest 
 _FEW, _BATCH = 8, 1_000
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Elements come and go by the million, in no cycles, and each wave would have Python search its whole heap."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Mapper:
     """A feed's mapping. `folder` is where the path of an `xsd` starts."""
 
@@ -35,6 +48,7 @@ class Mapper:
         for layout in self._layouts:
             self._schema(layout)
 
+    @_collector_paused()
     def read(self, documents: Sequence[Document]) -> Rows:
         """The documents' rows. Bad data is reported in the result, and never raised."""
         if self._mapping.reader == "news":
@@ -79,15 +93,15 @@ class Mapper:
                     errors.append(error)
             if errors:
                 raise errors[0]
-        with closing(xml.grow(document)) as trees:
-            first = next(trees)
-            at = self._layout_for(document, first.root)
-            if at not in readers:
-                readers[at] = XmlReader(self._layouts[at], self._schema(self._layouts[at]))
-            try:
-                return at, readers[at].read(document, first, trees)
-            except etree.XPathError as error:
-                raise document.error(f"a path cannot be evaluated: {error}.") from None
+        trees = xml.grow(document)
+        first = next(trees)
+        at = self._layout_for(document, first.root)
+        if at not in readers:
+            readers[at] = XmlReader(self._layouts[at], self._schema(self._layouts[at]))
+        try:
+            return at, readers[at].read(document, first, trees)
+        except etree.XPathError as error:
+            raise document.error(f"a path cannot be evaluated: {error}.") from None
 
     def _layout_for(self, document: Document, root: etree._Element) -> int:
         name = xml.local_name(root.tag)

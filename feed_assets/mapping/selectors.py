@@ -65,7 +65,8 @@ class Selector:
         self._attribute = step[1:].encode() if step[0] == "@" and ":" not in step and path.scope != "document" else None
         self.child = None  # the tag of the row's children that it selects, if it is as simple as that
         if path.steps and path.scope == "row":
-            self.child = names.tag(step) if step[0] not in "@." and "[" not in step else None
+            if step[0] not in "@." and "[" not in step and column.type.kind != "xml":
+                self.child = names.tag(step)
             holders, at, attribute = spelled.rpartition("@")
             self._depth = len(path.steps) - (path.steps[-1][0] in "@.")
             self._nodes = names.compile(f"({rows})/{spelled}")
@@ -81,12 +82,14 @@ class Selector:
             return element.get(self._attribute)
         found = self._from_element(element)
         if isinstance(found, list):
-            return self._joined(map(self._text, found)) if found else None
+            if len(found) == 1:
+                return self.text(found[0])
+            return self.joined(map(self.text, found)) if found else None
         if isinstance(found, float):
             return None if found != found else repr(found).removesuffix(".0")
         return str(found).lower() if isinstance(found, bool) else found or None
 
-    def of_rows(self, root: Element, rows: list[Element], children: dict[Any, list[Element]]) -> list[str | None]:
+    def of_rows(self, root: Element, rows: list[Element]) -> list[str | None]:
         """The text for each row. One XPath call for a whole column is many times faster than one a row."""
         if self._attribute:
             return list(map(Element.get, rows, repeat(self._attribute)))
@@ -95,9 +98,9 @@ class Selector:
         if self._holders:
             texts, owners = self._nodes(root), self._holders(root)
         else:
-            owners = children[self.child] if children and self.child else self._nodes(root) if self._depth else rows
+            owners = self._nodes(root) if self._depth else rows
             is_flat = self._type.kind != "xml" and not any(map(len, owners))
-            texts = [owner.text or "" for owner in owners] if is_flat else list(map(self._text, owners))
+            texts = [owner.text or "" for owner in owners] if is_flat else list(map(self.text, owners))
         for _ in range(self._depth):  # climb from each match to its row
             owners = list(map(Element.getparent, owners))
         if owners == rows:
@@ -107,30 +110,37 @@ class Selector:
             repeats = defaultdict(list)
             for owner, text in zip(owners, texts, strict=True):
                 repeats[owner].append(text)
-            join = SEPARATOR.join if self._type.is_list else self._joined
-            found = dict(zip(repeats, map(join, repeats.values()), strict=True))
+            found = dict(zip(repeats, map(self.joined, repeats.values()), strict=True))
         return list(map(found.get, rows))
 
-    def _joined(self, texts: Iterable[str]) -> str:
+    def joined(self, texts: Iterable[str]) -> str:
         """An empty repeat is an item of a list, but no rival to a single value."""
         return SEPARATOR.join(texts if self._type.is_list else filter(str.strip, texts))
 
-    def _text(self, node: Any) -> str:
+    def text(self, node: Any) -> str:
         if not isinstance(node, Element):
             return str(node)
         if self._type.kind == "xml" and not self.path.own_text:
             return etree.tostring(node, encoding="unicode", with_tail=False)
-        if self.path.own_text or not len(node):
-            pieces: Iterable[str] = [node.text or "", *(child.tail or "" for child in node)]
-        else:
-            pieces = node.itertext()
+        if not len(node):
+            return node.text or ""
+        pieces = [node.text or "", *(child.tail or "" for child in node)] if self.path.own_text else node.itertext()
         # Run together, <a>1</a><b>2</b> would pass for the number 12.
         return ("" if self._type.kind == "varchar" else " ").join(pieces)
 
 
-def children_by_tag(rows: list[Element]) -> dict[Any, list[Element]]:
-    """For wide rows, one pass over their children costs less than an XPath's pass for each column."""
-    children = defaultdict(list)
-    for child in chain.from_iterable(rows):
-        children[child.tag].append(child)
-    return children
+def child_texts(rows: list[Element], selectors: dict[Any, Selector]) -> dict[Any, list[str | None]]:
+    """The texts of children, by tag. For wide rows, one pass costs less than XPath's pass for each column."""
+    columns: dict[Any, list[str | None]] = {tag: [None] * len(rows) for tag in selectors}
+    repeats = defaultdict(list)
+    for at, row in enumerate(rows):
+        for child in row:
+            if (column := columns.get(tag := child.tag)) is not None:
+                text = selectors[tag].text(child) if len(child) else child.text or ""
+                if column[at] is None:
+                    column[at] = text
+                else:
+                    repeats[tag, at].append(text)
+    for (tag, at), texts in repeats.items():
+        columns[tag][at] = selectors[tag].joined([columns[tag][at] or "", *texts])
+    return columns

@@ -12,7 +12,8 @@ from feed_assets.mapping.document import DOCUMENT, LINE, BadRow, Document, Rows
 from feed_assets.mapping.texts import SEPARATOR, Texts, Values
 from feed_assets.mapping.values import Faults, convert, readable
 
-_AS_SQL_WRITES = {"format": [], "decimal_mark": ".", "group_mark": None}
+Blame = dict[int, tuple[str, str | None, str]]  # by row: the column at fault, its text, and why
+_AS_SQL_WRITES: dict[str, object] = {"format": [], "decimal_mark": ".", "group_mark": None}
 
 
 class Table:
@@ -26,8 +27,8 @@ class Table:
         self._counts: dict[int, int] = {}
         self._texts: dict[str, pl.Series] = {}
         self._values: dict[str, pl.Series] = {}
-        # Each column's faults, and those of the columns that it is computed from, with the column at fault.
-        self._faults: dict[str, dict[int, tuple[str, str | None, str]]] = {}
+        # Each column's faults, and those of the columns that it is computed from.
+        self._faults: dict[str, Blame] = {}
 
     def add(self, document: int, texts: Texts) -> None:
         self._counts[document] = texts.count
@@ -60,9 +61,9 @@ class Table:
         return rows
 
     def _fill(self, name: str, column: Column, count: int) -> None:
-        inherited = {}
+        inherited: Blame = {}
         if column.sql:
-            texts, is_text, inherited = self._computed(name, column.sql, column.type, count)
+            texts, is_text, inherited = self._computed(name, column.sql, column.type, count, f"columns.{name}.sql")
             column = column if is_text else column.model_copy(update=_AS_SQL_WRITES)
         else:
             texts = self._read.pop(name).series() if name in self._read else pl.Series([str(column.default)])
@@ -74,11 +75,10 @@ class Table:
         self._faults[name] = _of(name, faults) | inherited
 
     def _computed(
-        self, name: str, expression: str, wanted: ColumnType, count: int
-    ) -> tuple[pl.Series, bool, dict[int, tuple[str, str | None, str]]]:
+        self, name: str, expression: str, wanted: ColumnType, count: int, key: str
+    ) -> tuple[pl.Series, bool, Blame]:
         from feed_assets.mapping import sql
 
-        key = name if expression is self._layout.where else f"columns.{name}.sql"
         texts, is_text, failed = sql.evaluate(expression, self._values, count, wanted, key)
         faults = _of(name, failed)
         for used in sql.mentioned(expression, self._faults):
@@ -89,15 +89,12 @@ class Table:
         """The rows to keep. One whose bad value `where` reads is kept, to be reported."""
         if not self._layout.where:
             return None
-        texts, _, faults = self._computed("where", self._layout.where, ColumnType("boolean"), count)
+        texts, _, faults = self._computed("where", self._layout.where, ColumnType("boolean"), count, "where")
         self._faults["__where"] = faults
-        return (
-            (texts == "true").fill_null(False).scatter(list(faults), True)
-            if faults
-            else (texts == "true").fill_null(False)
-        )
+        wanted = (texts == "true").fill_null(False)
+        return wanted.scatter(sorted(faults), True) if faults else wanted
 
-    def _first_faults(self, wanted: pl.Series | None) -> dict[int, tuple[str, str | None, str]]:
+    def _first_faults(self, wanted: pl.Series | None) -> Blame:
         """One fault for each bad row: the date's if it has one, since that spoils the whole document."""
         date = self._mapping.date
         absent = {}
@@ -106,7 +103,7 @@ class Table:
                 values = self._values[name]
                 rows = (values.list.len() == 0 if column.type.is_list else values.is_null()).arg_true()
                 absent[name] = _of(name, dict.fromkeys(rows, (None, "is required, but absent.")))
-        faults = {}
+        faults: Blame = {}
         for found in (*reversed(absent.values()), *reversed(self._faults.values())):
             faults |= found
         if date in absent:
@@ -118,7 +115,7 @@ class Table:
         self,
         rows: Rows,
         frame: pl.DataFrame,
-        faults: dict[int, tuple[str, str | None, str]],
+        faults: Blame,
         documents: Sequence[Document],
     ) -> None:
         at, date = list(faults), self._mapping.date
@@ -135,5 +132,5 @@ class Table:
         rows.bad_rows = [bad for bad in rows.bad_rows if bad.document not in rows.errors]
 
 
-def _of(column: str, faults: Faults) -> dict[int, tuple[str, str | None, str]]:
+def _of(column: str, faults: Faults) -> Blame:
     return {row: (column, *fault) for row, fault in faults.items()}

@@ -75,26 +75,30 @@ def _cleaned(texts: pl.Series, column: Column) -> pl.Series:
     if column.replace:
         text = text.replace(column.replace)
     cleaned = texts.to_frame().select(text).to_series()
-    absent = cleaned.is_in(["", *column.null_values]) if column.null_values else cleaned == ""
-    return cleaned.set(absent, None) if absent.any() else cleaned
+    return _only(cleaned, ~cleaned.is_in(["", *column.null_values]) if column.null_values else cleaned != "")
+
+
+def _only(texts: pl.Series, wanted: pl.Series) -> pl.Series:
+    return texts if wanted.all() else texts.set(~wanted, None)
 
 
 def _plain(texts: pl.Series, column: Column) -> pl.Series:
     """The values of the texts that Polars is sure to read exactly, and null for the rest."""
     kind, size, scale = column.type.kind, column.type.size, column.type.scale or 0
     if kind in ("varchar", "xml"):
-        is_odd = texts.str.contains(SEPARATOR, literal=True)
-        if size:
-            is_odd |= texts.str.len_bytes() > size
-        return texts.set(is_odd, None) if is_odd.any() else texts
+        is_single = ~texts.str.contains(SEPARATOR, literal=True)
+        return _only(texts, is_single & (texts.str.len_bytes() <= size) if size else is_single)
+    if kind == "date" and not column.format:
+        plain = _only(texts, texts.str.contains("^[12][0-9]{3}-[0-9]{2}-[0-9]{2}$"))
+        return plain.str.to_date("%Y-%m-%d", strict=False)
     if kind not in NUMBERS:
         return pl.Series(dtype=column.type.polars()).extend_constant(None, len(texts))
     mark = column.decimal_mark
     digits = size - scale if size else _SAFE_DIGITS[kind]
     whole = f"[0-9]{{1,{digits}}}" if digits else "0"
-    fraction = "+" if kind == "double" else f"{{1,{scale}}}" if scale else ""
-    is_odd = ~texts.str.contains(f"^-?{whole}(\\x{{{ord(mark):x}}}[0-9]{fraction})?$" if fraction else f"^-?{whole}$")
-    plain = texts.set(is_odd, None) if is_odd.any() else texts
+    places = "+" if kind == "double" else f"{{1,{scale}}}"
+    fraction = f"(\\x{{{ord(mark):x}}}[0-9]{places})?" if scale or kind == "double" else ""
+    plain = _only(texts, texts.str.contains(f"^-?{whole}{fraction}$"))
     return (plain if mark == "." else plain.str.replace(mark, ".", literal=True)).cast(column.type.polars())
 
 

@@ -45,30 +45,14 @@ def parse(document: Document) -> etree._Element:
 
 def grow(document: Document) -> Iterator[Tree]:
     """The same tree after each piece. The caller may delete finished elements in between."""
-    with document.open() as file:
-        head = file.read(WHOLE)
-        try:
-            if not (more := file.read(PIECE)):
-                yield _whole(document, head)
-                return
-            # lxml shows an unfinished tree only through events, which are cheapest if few elements have one.
-            parser = etree.XMLPullParser(("start", "start-ns"), tag=_root_tag(head), **_SAFE)
-            root, declarations = None, set[tuple[str, str]]()
-            head += more
-            pieces = (head[at : at + PIECE] for at in range(0, len(head), PIECE))
-            while piece := next(pieces, b"") or file.read(PIECE):
-                parser.feed(piece)
-                events: Iterator[tuple[str, Any]] = parser.read_events()
-                for event, subject in events:
-                    if event == "start-ns":
-                        declarations.add(subject)
-                    elif root is None:
-                        root = _checked(document, subject)
-                if root is not None:
-                    yield Tree(root, frozenset(declarations), complete=False)
-            yield Tree(_checked(document, parser.close()), frozenset(declarations), complete=True)
-        except etree.XMLSyntaxError as error:
-            raise _explained(document, head, error) from None
+    if isinstance(document.content, bytes) and len(document.content) <= WHOLE:
+        return iter([_whole(document, document.content)])
+    return _in_pieces(document)
+
+
+def declarations_in(root: etree._Element) -> Declarations:
+    events: Any = etree.iterwalk(root, ("start-ns",))
+    return frozenset(declaration for _, declaration in events)
 
 
 def local_name(name: object) -> str:
@@ -84,12 +68,41 @@ def written_name(element: etree._Element) -> str:
 def _whole(document: Document, content: bytes) -> Tree:
     if not hasattr(_parsers, "parser"):
         _parsers.parser = etree.XMLParser(**_SAFE)
-    root = _checked(document, etree.fromstring(content, _parsers.parser))
-    declared: Any = [(prefix or "", uri) for prefix, uri in root.nsmap.items()]
+    try:
+        root = _checked(document, etree.fromstring(content, _parsers.parser))
+    except etree.XMLSyntaxError as error:
+        raise _explained(document, content, error) from None
+    declared = [(prefix or "", uri) for prefix, uri in root.nsmap.items()]
     # Nearly always the root declares everything, which the bytes show without a walk (unless in UTF-16).
-    if content.count(b"xmlns", 0, content.rfind(b"xmlns") + 5) != len(declared) or b"\0" in content[:4]:
-        declared = [declaration for _, declaration in etree.iterwalk(root, ("start-ns",))]
-    return Tree(root, frozenset(declared), complete=True)
+    is_all = content.count(b"xmlns", 0, content.rfind(b"xmlns") + 5) == len(declared) and 0 not in content[:4]
+    return Tree(root, frozenset(declared) if is_all else declarations_in(root), True)
+
+
+def _in_pieces(document: Document) -> Iterator[Tree]:
+    with document.open() as file:
+        head = file.read(WHOLE)
+        if not (more := file.read(PIECE)):
+            yield _whole(document, head)
+            return
+        head += more
+        pieces = (head[at : at + PIECE] for at in range(0, len(head), PIECE))
+        root, declarations = None, set[tuple[str, str]]()
+        try:
+            # lxml shows an unfinished tree only through events, which are cheapest if few elements have one.
+            parser = etree.XMLPullParser(("start", "start-ns"), tag=_root_tag(head), **_SAFE)
+            while piece := next(pieces, b"") or file.read(PIECE):
+                parser.feed(piece)
+                events: Iterator[tuple[str, Any]] = parser.read_events()
+                for event, subject in events:
+                    if event == "start-ns":
+                        declarations.add(subject)
+                    elif root is None:
+                        root = _checked(document, subject)
+                if root is not None:
+                    yield Tree(root, frozenset(declarations), False)
+            yield Tree(_checked(document, parser.close()), frozenset(declarations), True)
+        except etree.XMLSyntaxError as error:
+            raise _explained(document, head, error) from None
 
 
 def _root_tag(head: bytes) -> str | None:
