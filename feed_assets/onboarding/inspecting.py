@@ -22,10 +22,12 @@ def inspect_source(source: str, rows: str | None = None) -> Proposal:
     name = slug(re.sub(r"(?<![a-z0-9])\d\w*|\d{4,}", "", stem.lower()))
     try:
         row = _row(documents, rows)
-    except FeedAssetsError:
+    except FeedAssetsError as error:
         if rows or news.read(documents).errors:
             raise
-        return _begun(name or "news", source, preset="news")  # a JSON Feed, or one that needs repairs
+        proposal = _begun(name or "news", source, preset="news")
+        proposal.remark(f"Only the news preset can read it: {error}", "feeds", name or "news")
+        return proposal
     name = name or slug(row.lineage[0].name) or "feed"
     proposal = _begun(name, source)
     draft = Draft(proposal, name, row, documents)

@@ -14,6 +14,7 @@ SECRET = re.compile(
     r"(?i)auth(?!or(?!iz))|cookie|credential|key(?!s|word|col)|passw|pass$|pwd|secret|session|sig(nature)?$|token"
 )
 _TODO = "TODO: "
+_NOT_TEXT = ("true", "false", "null", "yes", "no", "on", "off")  # the last four to editors, which read YAML 1.1
 
 
 class Proposal:
@@ -66,7 +67,7 @@ def inline(value: Any) -> str:
         return f"[{', '.join(map(inline, value))}]"
     if not isinstance(value, str):
         return str(value).lower()
-    if re.fullmatch(r"[^\W\d][\w./-]*", value) and value.lower() not in ("true", "false", "null"):
+    if re.fullmatch(r"[^\W\d][\w./-]*", value) and value.lower() not in _NOT_TEXT:
         return value
     return '"' + _escaped(re.sub(r'(["\\])', r"\\\1", value)) + '"'
 

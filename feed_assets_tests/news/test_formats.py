@@ -164,6 +164,7 @@ def test_extra_sees_exactly_the_items_that_became_rows():
         ("Service unavailable", "is not well-formed XML"),
         ("<Error><Code>Denied</Code></Error>", "its root element is <Error>"),
         ("<rss><error>Try later</error></rss>", "has no <channel>"),
+        ("<feed><product/></feed>", "is not Atom's"),
         ("<opml><body/></opml>", "as `opml`"),
         ('{"error": "quota"}', "not a JSON Feed"),
         ('{"version": "1", "items": [{"id": ', "is not valid JSON"),

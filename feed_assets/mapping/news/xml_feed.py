@@ -13,7 +13,7 @@ from feed_assets.mapping.news.item import Item, NotAFeed, enclosure, plain, reso
 
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _RDF_ABOUT = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}about"
-_ITEMS = ("{*}item", "{*}entry", "{*}Item")
+_ITEMS = ("{*}item", "{*}entry", "{*}Item", "{*}ITEM")
 _RDF_ITEMS = ("{http://purl.org/rss/1.0/}", "{http://my.netscape.com/rdf/simple/0.9/}")
 _ABSOLUTE = ("https://", "http://")
 
@@ -85,6 +85,8 @@ def xml_items(root: _Element, base: str) -> list[Item]:
     if not elements:
         if name.lower() in ("rss", "rdf") and root.find("{*}channel") is None:
             raise NotAFeed(f"is not a feed: its <{name}> has no <channel>.")
+        if name.lower() == "feed" and "atom" not in str(root.tag).lower():
+            raise NotAFeed("is not a feed: its <feed> is not Atom's, and has no entries.")
         return []
     if root.get("version") == "0.3":
         for encoded in root.iterfind(".//*[@mode='base64']"):

@@ -1,0 +1,27 @@
+"""The steps of docs/news.md."""
+
+from feed_assets_tests.news.feeds import rss
+
+
+def test_feeds_reach_a_delta_table_and_a_dead_one_is_named(site, publisher):
+    def item(guid, title):
+        return f"<guid>{guid}</guid><title>{title}</title><link>/{guid}</link><itunes:duration>60</itunes:duration>"
+
+    def table():
+        return site.json(
+            "sql", "--from", "lake", "select id, title, link, duration, first_seen from articles order by id"
+        )
+
+    urls = [publisher.serve("/a.xml", rss(item("a", "Old"), item("b", "Leaves"))), publisher.url("/dead.xml")]
+    feed = {"preset": "news", "url": urls, "to": ["lake"], "columns": {"duration": "itunes:duration"}}
+    site.configure(feeds={"articles": feed}, destinations={"lake": {"type": "delta", "url": "lake"}})
+    site.cli("run")
+    first = table()
+    assert (first[0]["link"], first[0]["duration"]) == (publisher.url("/a"), "60")
+
+    publisher.serve("/a.xml", rss(item("c", "New"), item("a", "Edited")))
+    site.cli("run")
+    second = table()
+    assert [row["title"] for row in second] == ["Edited", "Leaves", "New"]
+    assert second[0]["first_seen"] == first[0]["first_seen"] < second[2]["first_seen"]
+    assert urls[1] in site.cli("status").out
