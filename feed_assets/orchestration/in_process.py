@@ -1,5 +1,6 @@
 """Run the assets in this process, for the CLI."""
 
+import atexit
 import gc
 import sqlite3
 import uuid
@@ -37,6 +38,7 @@ def materialize(project: Project, work: Work, progress: Progress = lambda messag
     ).resolve_job_def(chain.name)
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
     gc.set_threshold(100_000)  # a long range makes many small objects, and next to no cycles
+    atexit.register(gc.freeze)  # or Python spends a tenth of a short run collecting Dagster's modules at exit
     home = dagster_home(project)
     try:
         with open_instance(home, compute_logs=_NO_CAPTURE) as instance, alive(instance, run_id):
