@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from feed_assets.cli import loading, looking, starting
+from feed_assets.cli import loading, looking, onboarding, starting
 from feed_assets.cli.terminal import say
 from feed_assets.errors import FeedAssetsError
 
@@ -27,7 +27,7 @@ class _Commands(click.Group):
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     commands=[
-        *(starting.demo, starting.init, starting.presets, starting.schema),
+        *(starting.demo, starting.init, starting.presets, starting.schema, onboarding.inspect, onboarding.import_adf),
         *(loading.run, loading.backfill, loading.ingest, loading.rebuild, loading.export, loading.dev),
         *(looking.preview, looking.sql, looking.status, looking.revisions),
     ],
