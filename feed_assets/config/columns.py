@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
 
 from feed_assets.config.fields import Model, OneOrMany, invalid
 from feed_assets.config.paths import parse_path
@@ -67,6 +75,12 @@ class ColumnType:
         return pl.List(item) if self.is_list else item
 
 
+def _quoted(written: Any) -> Any:
+    if isinstance(written, list):
+        raise invalid("YAML reads […] as a list. Put the whole path in double quotes.")
+    return written
+
+
 def _path(written: str) -> str:
     try:
         parse_path(written)
@@ -75,7 +89,7 @@ def _path(written: str) -> str:
     return written
 
 
-PathText = Annotated[str, AfterValidator(_path)]
+PathText = Annotated[str, BeforeValidator(_quoted), AfterValidator(_path)]
 
 
 def _format(pattern: str) -> str:
@@ -133,7 +147,7 @@ class Column(Model):
     @model_validator(mode="before")
     @classmethod
     def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
+        return {"path": value} if isinstance(value, str | list) else value
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -1,7 +1,6 @@
 """How a document becomes typed rows."""
 
 import codecs
-from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -99,7 +98,7 @@ class Mapping(Model):
     def stored_columns(self) -> dict[str, Column]:
         return {name: column for name, column in self.columns.items() if not column.hidden}
 
-    @cached_property
+    @property
     def all_layouts(self) -> list[Layout]:
         """Each layout made whole with the feed's keys. Those keys are themselves the first, given `rows`."""
         own = [Layout.model_construct(rows=self.rows)] if self.rows or not self.layouts else []
@@ -125,8 +124,8 @@ class Mapping(Model):
             raise invalid("Give a preset, or columns to store. `feed-assets inspect` proposes them.", "columns")
         if self.reader == "news":
             self._check_news()
-        first = len(self.all_layouts) - len(self.layouts)
-        for index, layout in enumerate(self.all_layouts, -first):
+        layouts = self.all_layouts
+        for index, layout in enumerate(layouts, len(self.layouts) - len(layouts)):
             self._check(layout, *(("layouts", index) if index >= 0 else ()))
         if self.date:
             self._check_date(self.date)

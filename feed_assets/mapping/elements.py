@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 
 import polars as pl
 from lxml import etree
@@ -91,7 +91,8 @@ class XmlReader:
                 if row is open_row:
                     break
                 row.getparent().remove(row)
-            tree = next(later)
+            # What must stay is searched again each time, so the more of it there is, the more is parsed first.
+            *_, tree = islice(later, 1 + sum(map(len, unfinished)) // 1_000)
         if not count:
             raise document.error(no_rows(self._rows, root), root.sourceline)
         return Texts(count, lines, {**values}, self._explain(document, unmatched, real, compiled) if real else [])

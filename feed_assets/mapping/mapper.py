@@ -43,9 +43,13 @@ class Mapper:
     def __init__(self, mapping: Mapping, folder: Path) -> None:
         self._mapping, self._folder = mapping, folder
         self._layouts = mapping.all_layouts
-        self._roots = [xml.local_name(layout.root_name or "") for layout in self._layouts]
-        self._has_tables = not all(layout.is_xml for layout in self._layouts)
-        for layout in self._layouts:
+        self._roots: dict[int, str] = {}  # each XML layout's root element, or "" for any
+        self._tables: dict[str, list[int]] = {}  # the other layouts, by file type
+        for at, layout in enumerate(self._layouts):
+            if layout.is_xml:
+                self._roots[at] = xml.local_name(layout.root_name or "")
+            for kind in () if layout.is_xml else layout.file:
+                self._tables.setdefault(kind, []).append(at)
             self._schema(layout)
 
     @_collector_paused()
@@ -70,8 +74,6 @@ class Mapper:
         for index in batch:
             try:
                 layout, texts = self._texts(documents[index], readers)
-            except ConfigError:
-                raise
             except FeedAssetsError as error:
                 report.errors[index] = str(error)
                 continue
@@ -83,36 +85,38 @@ class Mapper:
         return [report, *(table.rows(documents) for table in tables.values())]
 
     def _texts(self, document: Document, readers: dict[int, XmlReader]) -> tuple[int, Texts]:
-        if self._has_tables and (kind := file_type(document)) != "xml":
-            errors = []
-            for at, layout in enumerate(self._layouts):
-                try:
-                    if kind in layout.file:
-                        return at, read_table(document, layout, kind)
-                except FeedAssetsError as error:
-                    errors.append(error)
-            if errors:
-                raise errors[0]
-        trees = xml.grow(document)
-        first = next(trees)
-        at = self._layout_for(document, first.root)
-        if at not in readers:
-            readers[at] = XmlReader(self._layouts[at], self._schema(self._layouts[at]))
-        try:
-            return at, readers[at].read(document, first, trees)
-        except etree.XPathError as error:
-            raise document.error(f"a path cannot be evaluated: {error}.") from None
+        """The first of the layouts for this file type or root element that can read the document, and its texts."""
+        kind = file_type(document) if self._tables else "xml"
+        fitting = self._tables.get(kind)
+        if not fitting:
+            trees = xml.grow(document)
+            tree = next(trees)
+            fitting = self._for_root(document, tree.root)
+        messages: list[str] = []
+        for at in fitting:
+            layout = self._layouts[at]
+            try:
+                if not layout.is_xml:
+                    return at, read_table(document, layout, kind)
+                if at not in readers:
+                    readers[at] = XmlReader(layout, self._schema(layout))
+                if messages and not tree.complete:  # the last attempt has used up the stream
+                    trees = xml.grow(document)
+                    tree = next(trees)
+                return at, readers[at].read(document, tree, trees)
+            except etree.XPathError as error:
+                raise document.error(f"a path cannot be evaluated: {error}.") from None
+            except FeedAssetsError as error:
+                messages.append(str(error))
+        raise FeedAssetsError(messages[0])
 
-    def _layout_for(self, document: Document, root: etree._Element) -> int:
+    def _for_root(self, document: Document, root: etree._Element) -> list[int]:
         name = xml.local_name(root.tag)
-        for at, layout in enumerate(self._layouts):
-            if layout.is_xml and self._roots[at] in ("", name):
-                return at
-        known = [f"<{layout.root_name}>" if layout.is_xml else " or ".join(layout.file) for layout in self._layouts]
-        raise document.error(
-            f"its root element is <{xml.written_name(root)}>, and this feed reads {' or '.join(known)}.",
-            root.sourceline,
-        )
+        if fitting := [at for at, wanted in self._roots.items() if wanted in ("", name)]:
+            return fitting
+        known = dict.fromkeys([*(f"<{self._layouts[at].root_name}>" for at in self._roots), *self._tables])
+        cause = f"its root element is <{xml.written_name(root)}>, and this feed reads {' or '.join(known)}."
+        raise document.error(cause, root.sourceline)
 
     def _schema(self, layout: Layout) -> etree.XMLSchema | None:
         """A new one for each thread, since a schema keeps the errors of its last use."""

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from zipfile import BadZipFile, ZipFile
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from feed_assets.config.mapping import FileType, Layout
 from feed_assets.mapping.document import Document, shown
 from feed_assets.mapping.texts import Texts
 
+_LARGEST = 10**9
 Line = tuple[int, Sequence[str]]  # a line's number, and its cells
 
 
@@ -53,8 +55,10 @@ def read_table(document: Document, layout: Layout, kind: FileType) -> Texts:
         if layout.unpivot and wanted in ("_value_", "_row_"):
             return [cells[at if wanted == "_value_" else 0] for _, cells, at in filled]
         found = [at for at, (label, _) in enumerate(labels) if _same(label, wanted)]
+        if not found and (layout.columns[name].required is False or layout.columns[name].default is not None):
+            return [None] * len(numbers)
         if len(found) != 1:
-            hint = did_you_mean(wanted, (label for label, _ in labels)) if not found else ""
+            hint = did_you_mean(wanted, (label for label, _ in labels if label.isprintable())) if not found else ""
             raise document.error(f"column {name}: {len(found)} headings are {wanted!r}.{hint}", header_line)
         if layout.unpivot:
             above = [*labels[found[0]][1], *[""] * width]
@@ -103,12 +107,17 @@ def _workbook(document: Document, layout: Layout, content: bytes) -> list[Line]:
     import fastexcel
 
     try:
+        if (
+            content.startswith(b"PK")
+            and sum(part.file_size for part in ZipFile(io.BytesIO(content)).filelist) > _LARGEST
+        ):
+            raise document.error(f"this workbook unpacks to more than {_LARGEST:,} bytes.")
         book = fastexcel.read_excel(content)
         texts, numbers = (
             book.load_sheet(layout.sheet or 0, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
             for dtype in ("string", "float")
         )
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, BadZipFile) as error:
         raise document.error(f"it cannot be read as a workbook: {shown(str(error).splitlines()[0])}.") from None
     columns = map(_with_digits, texts, numbers)
     return _filled(enumerate(zip(*columns, strict=True), 1))

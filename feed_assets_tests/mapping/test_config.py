@@ -11,6 +11,7 @@ DAY = {"path": "d", "type": "date"}
     [
         ({}, "columns: Give a preset, or columns"),
         ({"columns": {"a": "['a'"}}, "columns.a.path: \"['a'\" is neither a bracket path nor XPath"),
+        ({"columns": {"a": ["dc:date"]}}, "columns.a.path: YAML reads […] as a list"),
         ({"columns": {"a": "a//"}}, "columns.a.path"),
         ({"columns": {"a": "a[upper-case(.)]"}}, "no function upper-case()"),
         ({"columns": {"a": "['a b']"}}, "'a b' is not an XML name"),

@@ -32,6 +32,13 @@ SAMPLES = [
         ["1 AUD = 0.65 USD"],
     ),
     (
+        "rba",
+        RDF.format("""<item xmlns:dc="urn:dc"><description>x</description><dc:date>2024-03-01T09:00+11:00</dc:date>
+        <cb:statistics><cb:exchangeRate><cb:value>61</cb:value><cb:targetCurrency>TWI_4pm</cb:targetCurrency>
+        </cb:exchangeRate></cb:statistics></item>"""),
+        ["1 AUD = 61 XXX"],
+    ),
+    (
         "ecb",
         """<gesmes:Envelope xmlns:gesmes="urn:g" xmlns="urn:e"><Cube><Cube time="2024-03-01">
         <Cube currency="USD" rate="1.08"/></Cube></Cube></gesmes:Envelope>""",

@@ -34,6 +34,11 @@ columns:
   base_currency_code: {default: AUD, type: varchar(100)}
   base_units: {default: 1, type: integer}
 layouts:
+  # RSS-CB 1.1, which the feed used until about 2011.
+  - rows: /rdf:RDF/item
+    columns:
+      rate_date: dc:date
+      rate_value: cb:statistics/cb:exchangeRate/cb:value
   # Table F11.1: a row for each day, and a column for each currency.
   - file: [csv, workbook]
     header: Series ID
