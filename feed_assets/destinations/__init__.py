@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from feed_assets.config import DestinationConfig, expand
+from feed_assets.config.destination import DIALECTS, SQL_URL, scheme_of
 from feed_assets.destinations.contract import Change, Connect, Destination, Ledger, Session, Table
 from feed_assets.errors import ConfigError, needs_extra
 
 __all__ = ["Change", "Connect", "Destination", "Ledger", "Session", "Table", "dialect_of", "open_destination"]
-
-_DIALECTS = {"postgres": "postgres", "postgresql": "postgres", "mssql": "tsql"}
 
 
 def dialect_of(config: DestinationConfig) -> str:
@@ -16,11 +15,10 @@ def dialect_of(config: DestinationConfig) -> str:
     if config.type != "sql":
         return "duckdb"
     # With the scheme written out, definitions load on a machine that lacks the password.
-    url = expand(config.url) if config.url.startswith("${") else config.url
-    scheme = url.partition("://")[0].partition("+")[0].lower()
-    if scheme not in _DIALECTS:
-        raise ConfigError("The url of a sql destination must start with postgresql:// or mssql://.")
-    return _DIALECTS[scheme]
+    scheme = scheme_of(expand(config.url) if config.url.startswith("${") else config.url)
+    if scheme not in DIALECTS:
+        raise ConfigError(SQL_URL)
+    return DIALECTS[scheme]
 
 
 def open_destination(config: DestinationConfig, folder: Path, connect: Connect | None = None) -> Destination:

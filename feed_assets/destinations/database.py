@@ -2,8 +2,8 @@
 
 import datetime as dt
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from feed_assets.config import ColumnType
 from feed_assets.destinations.contract import Ledger, Table
@@ -12,7 +12,7 @@ from feed_assets.destinations.writing import Found, Plan, Write, prepare, spelle
 if TYPE_CHECKING:
     import polars as pl
 
-_ROWS_PER_STATEMENT = 1000  # SQL Server's limit for VALUES
+T = TypeVar("T")
 
 
 def quote(*names: str) -> str:
@@ -21,6 +21,11 @@ def quote(*names: str) -> str:
 
 def listed(names: Iterable[str]) -> str:
     return ", ".join(map(quote, names))
+
+
+def _batches(items: Sequence[T]) -> list[Sequence[T]]:
+    """SQL Server takes at most 1,000 rows of VALUES, and fails to plan a very long IN list."""
+    return [items[start : start + 1000] for start in range(0, len(items), 1000)]
 
 
 class SqlTable(ABC):
@@ -110,8 +115,8 @@ class SqlTable(ABC):
         if write.replaces == "everything":
             self.run(f"delete from {self.target}")  # not TRUNCATE, which shows a reader an empty table
         elif write.replaces == "days":
-            days = ", ".join(f"'{day}'" for day in write.days)
-            self.run(f"delete from {self.target} where cast({quote(write.date)} as date) in ({days})")
+            for days in _batches([f"'{day}'" for day in write.days]):
+                self.run(f"delete from {self.target} where cast({quote(write.date)} as date) in ({', '.join(days)})")
         if write.replaces == "keys":
             self._merge(write)
         elif len(write.rows):
@@ -179,8 +184,7 @@ class SqlTable(ABC):
             self.run(f"delete from {self._ledger} where {self._mine}")  # a dropped table leaves its entries
             old = {}
         changed = [(self.text(entry), self.text(new[entry])) for entry in new if old.get(entry) != new[entry]]
-        for start in range(0, len(changed), _ROWS_PER_STATEMENT):
-            batch = changed[start : start + _ROWS_PER_STATEMENT]
+        for batch in _batches(changed):
             if old:
                 entries = ", ".join(entry for entry, _ in batch)
                 self.run(f"delete from {self._ledger} where {self._mine} and entry in ({entries})")

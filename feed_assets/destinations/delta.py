@@ -19,11 +19,10 @@ from deltalake.exceptions import DeltaError, DeltaProtocolError, TableNotFoundEr
 from feed_assets.destinations.database import quote
 from feed_assets.destinations.lake import Lake, conformed, declared
 from feed_assets.destinations.writing import Found, Write
-from feed_assets.errors import keep_secret, redact
+from feed_assets.errors import FeedAssetsError, keep_secret, redact
 from feed_assets.storage import expanded, locate, replacing
 
 if TYPE_CHECKING:
-    import polars as pl
     from fsspec import AbstractFileSystem
 
 _APPLICATION = "feed-assets"
@@ -91,11 +90,9 @@ class DeltaSnapshot:
         counts = self.table.get_add_actions().column("num_records").to_pylist()
         return Found(columns, entries, any(count != 0 for count in counts))
 
-    def read(self, columns: list[str]) -> "pl.DataFrame":
-        import polars as pl
-
+    def read(self, columns: list[str]) -> pa.Table:
         assert self.table
-        return pl.DataFrame(pa.table(self.table.scan(columns)))
+        return pa.RecordBatchReader.from_stream(self.table.scan(columns)).read_all()
 
     def dataset(self) -> Any:
         from pyarrow.dataset import FileSystemDataset
@@ -111,6 +108,10 @@ class DeltaSnapshot:
         return _Scans(self.table)
 
     def commit(self, write: Write) -> None:
+        if not self.table and self.fs.exists(self.path):
+            names = {posixpath.basename(name.rstrip("/")) for name in self.fs.ls(self.path, detail=False)}
+            if names and "_feed_assets" not in names:  # a vacuum would one day delete them
+                raise FeedAssetsError(f"{self.path} holds files, but no Delta table. Name another `table` or folder.")
         number = (self.version + 1) << _RANDOM_BITS | secrets.randbits(_RANDOM_BITS)
         with replacing(self.fs, f"{self.ledgers}/{number}.json") as file:
             file.write(json.dumps(write.entries).encode())

@@ -31,7 +31,7 @@ class Snapshot(Protocol):
 
     def find(self) -> Found: ...
 
-    def read(self, columns: list[str]) -> "pl.DataFrame": ...
+    def read(self, columns: list[str]) -> pa.Table: ...
 
     def dataset(self) -> Any:
         """Something that DuckDB can scan more than once."""
@@ -56,7 +56,7 @@ class Lake(ABC):
 
     def load(self, table: Table, plan: Plan) -> None:
         def attempt(snapshot: Snapshot) -> None:
-            if write := prepare(table, snapshot.find(), plan, lambda names: snapshot.read(names).unique()):
+            if write := prepare(table, snapshot.find(), plan, lambda names: _distinct(snapshot.read(names))):
                 snapshot.commit(write)
 
         self._on_newest(table.name, attempt)
@@ -69,8 +69,8 @@ class Lake(ABC):
             if not found.has_rows:
                 return {}
             if date := found.date_column(table.date):
-                return dict(snapshot.read([date]).to_series().cast(pl.Date).alias("day").value_counts().rows())
-            return {None: len(snapshot.read(list(found.columns)[:1]))}
+                return dict(pl.Series("day", snapshot.read([date])[0]).cast(pl.Date).value_counts().rows())
+            return {None: len(snapshot.read([]))}
 
         return self._on_newest(table.name, attempt)
 
@@ -134,6 +134,12 @@ class Lake(ABC):
             except self.ERRORS as error:
                 raise FeedAssetsError(f"{masked(place)}: {error}") from None
         raise FeedAssetsError(f"{masked(place)}: other writers came first {_ATTEMPTS} times. Run again.")
+
+
+def _distinct(rows: pa.Table) -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.DataFrame(rows).unique()
 
 
 def declared(type: pa.DataType) -> str:

@@ -73,10 +73,8 @@ class ParquetSnapshot:
         fragments = [form.make_fragment(self._files[name]) for name in names or self.listing]
         return ds.FileSystemDataset(fragments, self._schema, form)
 
-    def read(self, columns: list[str]) -> "pl.DataFrame":
-        import polars as pl
-
-        return pl.DataFrame(self.dataset().to_table(columns=columns))
+    def read(self, columns: list[str]) -> pa.Table:
+        return self.dataset().to_table(columns=columns)
 
     def commit(self, write: Write) -> None:
         anew = write.create or write.replaces == "everything"

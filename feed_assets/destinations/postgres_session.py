@@ -13,12 +13,19 @@ import pyarrow as pa
 from psycopg.pq import ExecStatus, TransactionStatus
 from pyarrow import csv
 
+from feed_assets.destinations.database import quote
 from feed_assets.destinations.results import as_rows, stream
 from feed_assets.destinations.server import with_date
 from feed_assets.errors import FeedAssetsError
 
 _BATCH_BYTES = 2**21
 _QUOTED = r"\be'(?:\\.|''|[^'\\])*'|(?<!\w)(?P<tag>\$(?:[a-z_]\w*)?\$).*?(?P=tag)"
+_NAME = r'"((?:[^"]|"")+)"|\w+'
+_PATH = re.compile(rf"(?:{_NAME})(?:\.(?:{_NAME}))*")
+_STORED_NAMES = """
+    select distinct unnest(array[nspname, relname, attname]) from pg_attribute
+    join pg_class c on c.oid = attrelid join pg_namespace n on n.oid = relnamespace
+    where relkind in ('r', 'p', 'v', 'm', 'f') and strpos(lower(%s), lower(relname)) > 0"""
 _TYPES = {
     "bool": pa.bool_(),
     "int2": pa.int16(),
@@ -58,8 +65,7 @@ class PostgresSession:
         # COPY takes no parameters. A date is safe to write out, and is then planned as a parameter would be.
         sql, _ = with_date(sql, day, _QUOTED, f"(date '{day}')")
         with _explained():
-            self._reset()
-            self._checked(self.pg.prepare(b"", sql.encode()))  # which also refuses a second statement
+            sql = self._prepared(sql)
             shape = self._checked(self.pg.describe_prepared(b""))
             if not shape.nfields:
                 raise FeedAssetsError("A query must be one SELECT statement: this connection is read-only.")
@@ -78,6 +84,29 @@ class PostgresSession:
 
     def rows(self, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         return as_rows(self.query(sql))
+
+    def _prepared(self, sql: str) -> str:
+        """Preparing refuses a second statement. A name that it cannot find is tried in its stored letter case."""
+        self._reset()
+        try:
+            self._checked(self.pg.prepare(b"", sql.encode()))
+        except (psycopg.errors.UndefinedTable, psycopg.errors.UndefinedColumn) as error:
+            start = int(error.diag.statement_position or 0) - 1
+            path = _PATH.match(sql, start) if start >= 0 else None
+            if not path:
+                raise
+            self._reset()
+            stored = [name for (name,) in self.connection.execute(_STORED_NAMES, [sql])]
+
+            def respelled(name: re.Match[str]) -> str:
+                text = name[1].replace('""', '"') if name[1] else name[0]
+                matches = [other for other in stored if other.lower() == text.lower()]
+                return quote(matches[0]) if len(matches) == 1 else name[0]
+
+            if (better := re.sub(_NAME, respelled, path[0])) == path[0]:
+                raise
+            return self._prepared(sql[:start] + better + sql[path.end() :])
+        return sql
 
     def _pieces(self) -> Iterator[bytearray]:
         """Whole rows, after an empty line. psycopg's own iterator costs several times as much a row."""
@@ -148,6 +177,4 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except (psycopg.Error, pa.ArrowException) as error:
-        unknown = isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedColumn)
-        hint = "\nIn PostgreSQL, a name with capital letters needs double quotes." * unknown
-        raise FeedAssetsError(f"The query failed. {str(error).strip()}{hint}") from None
+        raise FeedAssetsError(f"The query failed. {str(error).strip()}") from None

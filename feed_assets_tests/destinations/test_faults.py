@@ -86,7 +86,8 @@ def test_a_wrong_key_is_not_taken_for_an_empty_table(azure_url, tmp_path, monkey
     assert key not in str(failure.value)
 
 
-def test_a_server_that_is_down_is_named(postgres_url, tmp_path):
+def test_a_server_that_is_down_is_named(tmp_path):
+    pytest.importorskip("psycopg")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         place = Place("sql", f"postgresql+psycopg2://me@127.0.0.1:{closed.getsockname()[1]}/db", tmp_path)
@@ -98,8 +99,15 @@ def test_the_dialect_is_known_without_the_password(monkeypatch):
     monkeypatch.setenv("DATABASE", "mssql+pyodbc://host/db")
     urls = {"postgresql+psycopg://me:${UNSET}@host/db": "postgres", "${DATABASE}": "tsql"}
     assert {url: dialect_of(DestinationConfig(type="sql", url=url)) for url in urls} == urls
+    monkeypatch.setenv("DATABASE", "mysql://host/db")
     with pytest.raises(ConfigError, match="postgresql:// or mssql://"):
-        dialect_of(DestinationConfig(type="sql", url="mysql://host/db"))
+        dialect_of(DestinationConfig(type="sql", url="${DATABASE}"))
+
+
+@pytest.mark.parametrize(("type", "url"), [("sql", "mysql://host/db"), ("duckdb", "s3://bucket/warehouse.duckdb")])
+def test_a_url_must_suit_its_type(type, url):
+    with pytest.raises(ValueError, match=f"A {type} destination"):
+        DestinationConfig(type=type, url=url)
 
 
 def test_a_table_name_cannot_leave_its_folder(tmp_path):

@@ -98,7 +98,10 @@ def test_a_glob_never_sees_half_a_load(tmp_path):
     assert writer.returncode == 0 and versions
 
 
-def test_a_delta_folder_is_not_taken_for_parquet(tmp_path):
+def test_neither_format_writes_into_a_table_of_the_other(tmp_path):
+    Place("parquet", "lake", tmp_path).put(ITEMS, [("a", "1", "x")])
+    with pytest.raises(FeedAssetsError, match="no Delta table"):
+        Place("delta", "lake", tmp_path).put(ITEMS, [("a", "2", "y")])
     Place("delta", "lake", tmp_path).put(RATES, [rate(MON)])
     with pytest.raises(FeedAssetsError, match="no plain Parquet table"):
         Place("parquet", "lake", tmp_path).put(RATES, [rate(TUE)])

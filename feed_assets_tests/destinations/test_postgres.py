@@ -60,6 +60,12 @@ def test_a_user_who_may_not_create_schemas_loads_a_table_on_their_search_path(pl
         place.execute(f"drop owned by {database}; drop role {database}")
 
 
+def test_names_in_a_query_match_in_any_letter_case(place):
+    place.put(Table("Staging.RATES", "bank", columns(DAY="date", Code="varchar"), "truncate"), [(MON, "é")])
+    sql = """select 'é', day, r."CODE" from STAGING.rates r where CODE in (select rates.code from staging.Rates)"""
+    assert place.select(sql) == [("é", MON, "é")]
+
+
 def test_results_are_typed_and_exact(place):
     cases = {
         "1.50::numeric(9,2)": Decimal("1.50"),
