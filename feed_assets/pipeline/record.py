@@ -198,8 +198,11 @@ class Record:
                 spans.append((first, last))
         return spans
 
-    def rows(self, days: Iterable[date | None]) -> "tuple[pl.DataFrame, dict[date | None, str]]":
-        """These days' rows, in the table's columns; and for a day that cannot be read, the reason."""
+    def rows(self, days: Iterable[date | None], sample: bool = False) -> "tuple[pl.DataFrame, dict[date | None, str]]":
+        """These days' rows, in the table's columns; and for a day that cannot be read, the reason.
+
+        A merged day may have thousands of documents. A `sample` reads only the last.
+        """
         import polars as pl
 
         from feed_assets.pipeline.merging import merged_rows
@@ -209,8 +212,8 @@ class Record:
         among = "where day in (select value from json_each(?))", [name_of(day) for day in days]
         damage: dict[str, DamagedError] = {}
         if self.feed.write == "merge":
-            changes = [seq for (seq,) in self.index.run(f"select seq from changes {among[0]}", among[1])]
-            rows, _ = merged_rows(self.index, self.reader, changes)
+            changes = [seq for (seq,) in self.index.run(f"select seq from changes {among[0]} order by seq", among[1])]
+            rows, _ = merged_rows(self.index, self.reader, changes[-1:] if sample else changes)
         else:
             found = self.index.run(f"select day, chain from days {among[0]}", among[1])
             rows, damage = resolve(self.index, self.reader, {day: json.loads(chain) for day, chain in found})
