@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 K = TypeVar("K")
 V = TypeVar("V")
+_LARGE = 8_000_000  # bytes: the cache of a smaller file is not worth bounding
 
 
 class DuckDBTable(SqlTable):
@@ -80,7 +81,8 @@ class DuckDB:
             exists = self.file.path.exists()
             with self._explained("read"):
                 connection = self.file.in_turn(self.file.read) if exists else in_memory()
-            with closing(DuckDBSession(connection, None if exists else str(self.file.path))) as session:
+            large = exists and self.file.path.stat().st_size > _LARGE
+            with closing(DuckDBSession(connection, None if exists else str(self.file.path), large=large)) as session:
                 yield session
 
     def _read(self, table: Table, look: Callable[[DuckDBTable], dict[K, V]]) -> dict[K, V]:

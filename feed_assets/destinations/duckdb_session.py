@@ -1,10 +1,11 @@
 """Read-only queries in DuckDB: on the warehouse, and on Delta and Parquet tables."""
 
 import datetime as dt
+import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 NO_DOWNLOADS: dict[str, Any] = {"autoinstall_known_extensions": False}
+_SCAN_MEMORY = "16MB"
 
 
 def in_memory() -> duckdb.DuckDBPyConnection:
@@ -32,6 +34,15 @@ def _reads(statement: duckdb.Statement) -> bool:
     return statement.type.name in ("SELECT", "EXPLAIN")
 
 
+def _with_uuids(field: "pa.Field", type: str) -> "pa.Field":
+    """Arrow gets UUIDs as plain text, and DuckDB's own setting for them would make booleans and sums opaque."""
+    import pyarrow as pa
+
+    if type == "UUID":
+        return field.with_type(pa.uuid())
+    return field.with_metadata({"duckdb_type": type}) if "UUID" in type else field
+
+
 class DuckDBSession:
     dialect = "duckdb"
 
@@ -40,9 +51,12 @@ class DuckDBSession:
         connection: duckdb.DuckDBPyConnection,
         absent: str | None = None,
         open_tables: Callable[[str], None] | None = None,
+        large: bool = False,
     ) -> None:
         """`absent` names the destination, if nothing has been loaded there. `open_tables` sees each query."""
-        self.connection, self.absent, self.open_tables = connection, absent, open_tables
+        self.connection, self.absent, self.open_tables, self.large = connection, absent, open_tables, large
+        [(self._usual_memory,)] = connection.execute("select current_setting('memory_limit')").fetchall()
+        connection.execute("set allowed_configs = ['memory_limit']")
         connection.execute("set enable_external_access = false; set lock_configuration = true")
         self.readers: WeakSet[pa.RecordBatchReader] = WeakSet()
 
@@ -56,15 +70,35 @@ class DuckDBSession:
 
         from feed_assets.destinations.results import BATCH_ROWS, stream
 
+        def start(memory_limit: str | None) -> "tuple[pa.RecordBatchReader, list[Any]]":
+            self._limit_memory(memory_limit)
+            result = self.connection.sql(sql, params=parameters)
+            types, reader = result.types, result.to_arrow_reader(BATCH_ROWS)
+            self.readers.add(reader)
+            return reader, types
+
+        def batches() -> "Iterator[list[pa.Array]]":
+            given = 0
+            try:
+                for batch in reader:
+                    given += len(batch)
+                    yield batch.columns
+            except (duckdb.Error, pa.ArrowException, OSError) as error:
+                if not limit or "Out of Memory" not in str(error):
+                    raise
+                for batch in start(None)[0]:  # these rows are very wide; a scan gives them in the same order again
+                    yield batch[min(given, len(batch)) :].columns
+                    given = max(given - len(batch), 0)
+
         with self._explained(pa.ArrowException):
-            result = self.connection.sql(sql, params=self._parameters(sql, day))
-            uuids = [str(type) == "UUID" for type in result.types]
-            reader = result.to_arrow_reader(BATCH_ROWS)
-        self.readers.add(reader)
-        # DuckDB's own setting for UUIDs would also make booleans and sums opaque.
-        pairs = zip(reader.schema, uuids, strict=True)
-        schema = pa.schema(field.with_type(pa.uuid()) if is_uuid else field for field, is_uuid in pairs)
-        return stream(schema, (batch.columns for batch in reader), self._explained(pa.ArrowException))
+            parameters = self._parameters(sql, day)
+            limit = _SCAN_MEMORY if self.large and self._only_scans(sql, parameters) else None
+            try:
+                reader, types = start(limit)
+            except duckdb.OutOfMemoryException:
+                reader, types = start(limit := None)
+        schema = pa.schema(map(_with_uuids, reader.schema, map(str, types)))
+        return stream(schema, batches(), self._explained(pa.ArrowException))
 
     def rows(self, sql: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         def fetch() -> Iterator[tuple[Any, ...]]:
@@ -73,8 +107,21 @@ class DuckDBSession:
                     yield from rows
 
         with self._explained():
+            self._limit_memory(None)
             result = self.connection.execute(sql, self._parameters(sql, None))
             return [column[0] for column in result.description], fetch()
+
+    def _only_scans(self, sql: str, parameters: dict[str, Any] | None) -> bool:
+        """DuckDB caches each block that it reads, up to its memory limit, though a plain scan needs none again."""
+        self._limit_memory(None)
+        with suppress(duckdb.Error):  # the query itself will say what is wrong
+            [(_, plan)] = self.connection.execute(f"explain (format json) {sql}", parameters).fetchall()
+            return set(re.findall(r'"name": "(\w+)', plan)) <= {"SEQ_SCAN", "FILTER", "PROJECTION"}
+        return False
+
+    def _limit_memory(self, limit: str | None) -> None:
+        if self.large:
+            self.connection.execute(f"set memory_limit = '{limit or self._usual_memory}'")
 
     def _parameters(self, sql: str, day: dt.date | None) -> dict[str, Any] | None:
         """Check a query, and get ready for it."""

@@ -38,7 +38,19 @@ def column_of(name: str, kind: pa.DataType, duckdb_type: Any = None) -> Column:
 
 
 def columns_of(fields: "Iterable[pa.Field]", duckdb_types: list[Any] | None = None) -> list[Column]:
-    return [column_of(field.name, field.type, duckdb_types and duckdb_types[at]) for at, field in enumerate(fields)]
+    return [
+        column_of(field.name, field.type, duckdb_types[at] if duckdb_types else _declared_type(field))
+        for at, field in enumerate(fields)
+    ]
+
+
+def _declared_type(field: pa.Field) -> Any:
+    """A session names DuckDB's type where Arrow's hides a nested UUID."""
+    if declared := (field.metadata or {}).get(b"duckdb_type"):
+        import duckdb
+
+        return duckdb.sqltype(declared.decode())
+    return None
 
 
 def read(data: Any) -> "tuple[Iterable[pa.RecordBatch], list[Column]]":
