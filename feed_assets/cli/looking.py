@@ -1,7 +1,6 @@
 """The commands that only look."""
 
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,9 +45,7 @@ def show_query(project: "Project", source: str, query: str, form: str = "table")
     from feed_assets.destinations import open_destination
 
     with open_destination(project.destination(source), project.folder).session() as session:
-        result = session.query(query)
-        batches = (zip(*(column.to_pylist() for column in batch.columns), strict=True) for batch in result)
-        show_rows(result.schema.names, chain.from_iterable(batches), form)
+        show_rows(*session.rows(query), form)
 
 
 @click.command()

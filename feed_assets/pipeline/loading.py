@@ -120,7 +120,8 @@ def _merge(record: Record, destination: Destination, loaded: Loaded, everything:
                 "select seq, token, size from changes join receipts on id = receipt where seq > ? order by seq",
                 applied or 0,
             )
-            part = changes if everything else next(batches(changes, _MERGED_AT_ONCE), [])
+            # A table that follows another series may hold any of these keys, so it is not caught up in parts.
+            part = changes if everything or (ledger and not applied) else next(batches(changes, _MERGED_AT_ONCE), [])
             finished, written = len(part) == len(changes), 0
             tokens = _differing(_tokens(record), ledger) if finished else {}
             if not part and not tokens:

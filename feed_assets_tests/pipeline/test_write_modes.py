@@ -93,6 +93,11 @@ def test_a_large_first_merge_goes_in_parts(site, monkeypatch):
     assert held(site) == [("a", 22), ("b", 1), ("c", 3)]
     assert pipeline.outstanding(site.record()) is None
 
+    configure(site, "stock.xml", write="merge", key="id", where="n > 1")  # another series of changes
+    site.write("stock.xml", stock(d=4))
+    site.update()
+    assert held(site) == [("a", 22), ("b", 1), ("c", 3), ("d", 4)]
+
 
 def test_replaying_an_old_day_of_news_undoes_no_edit(site, publisher, clock):
     site.configure(feeds={"news": {"preset": "news", "url": publisher.url("/news")}})
