@@ -36,6 +36,11 @@ def publisher():
         yield server
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("ci_only") and not os.environ.get("FEED_ASSETS_NO_SKIPS"):
+        pytest.skip("runs only under .ci/run, or with FEED_ASSETS_NO_SKIPS=1")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """CI provides every server and tool, so there a skip means that something went untested."""

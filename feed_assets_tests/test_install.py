@@ -1,6 +1,5 @@
 """The package works away from the checkout. These install from the package index, so only CI runs them."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.skipif(not os.environ.get("FEED_ASSETS_NO_SKIPS"), reason="installs packages, so only .ci/run does this")
+@pytest.mark.ci_only
 def test_a_wheel_and_a_git_url_each_install_and_run_the_demo(tmp_path):
     def run(*command):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
