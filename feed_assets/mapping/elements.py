@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from itertools import groupby, islice
+from typing import Any
 
 import polars as pl
 from lxml import etree
@@ -27,7 +28,7 @@ class _Compiled:
         self.rows = self.names.compile(spelled)
         self.selectors = {name: Selector(c, self.names, spelled) for name, c in layout.columns.items() if c.path}
         children = {selector.child: selector for selector in self.selectors.values() if selector.child}
-        self.children: dict[str | None, Selector] = {**children} if len(children) >= _WIDE else {}
+        self.children: dict[Any, Selector] = children if len(children) >= _WIDE else {}
 
 
 class XmlReader:

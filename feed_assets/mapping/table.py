@@ -111,13 +111,7 @@ class Table:
         kept = wanted.gather(list(faults)) if wanted is not None and faults else [True] * len(faults)
         return dict(sorted(item for item, keep in zip(faults.items(), kept, strict=True) if keep))
 
-    def _set_aside(
-        self,
-        rows: Rows,
-        frame: pl.DataFrame,
-        faults: Blame,
-        documents: Sequence[Document],
-    ) -> None:
+    def _set_aside(self, rows: Rows, frame: pl.DataFrame, faults: Blame, documents: Sequence[Document]) -> None:
         at, date = list(faults), self._mapping.date
         texts = {
             name: list(map(readable, (s.list.join(SEPARATOR) if s.dtype == pl.List else s).gather(at)))

@@ -107,10 +107,8 @@ def _workbook(document: Document, layout: Layout, content: bytes) -> list[Line]:
     import fastexcel
 
     try:
-        if (
-            content.startswith(b"PK")
-            and sum(part.file_size for part in ZipFile(io.BytesIO(content)).filelist) > _LARGEST
-        ):
+        parts = ZipFile(io.BytesIO(content)).filelist if content.startswith(b"PK") else []
+        if sum(part.file_size for part in parts) > _LARGEST:
             raise document.error(f"this workbook unpacks to more than {_LARGEST:,} bytes.")
         book = fastexcel.read_excel(content)
         texts, numbers = (

@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from feed_assets import read_rows
+from feed_assets.mapping import tabular
 from feed_assets_tests.mapping.support import mapped
 
 F11 = """F11.1  EXCHANGE RATES
@@ -88,3 +89,8 @@ def test_a_workbooks_numbers_keep_their_digits():
         ("c", Decimal("123456789.123456")),
         ("d", 7),
     ]
+
+
+def test_a_workbook_bomb_is_not_unpacked(monkeypatch):
+    monkeypatch.setattr(tabular, "_LARGEST", 1000)
+    assert "unpacks to more than 1,000 bytes" in mapped(workbook(["a" * 1000]), preset="rba").errors[0]
