@@ -1,7 +1,7 @@
 """Ten years of the ECB's rates with a daily export, from the CLI and through the UI's backfill.
 
 Stock Dagster takes minutes for this, so it is timed on three shorter ranges, which show that its cost is
-linear, and extended to ten years. With --full it is timed on all ten.
+linear, and extended to ten years at the lower rate. With --full it is timed on all ten.
 """
 
 import json
@@ -55,12 +55,10 @@ def stock_seconds(days):
 
 
 def stock_estimate():
-    short, middle, long = map(stock_seconds, (50, 200, 350))
-    steps = (middle - short) / 150, (long - middle) / 150
-    print(
-        f"Stock Dagster: {steps[0] * 1000:.0f} ms a day from 50 to 200 days, {steps[1] * 1000:.0f} ms from 200 to 350."
-    )
-    return long + (long - short) / 300 * (DAYS - 350)
+    short, middle, long = map(stock_seconds, (20, 120, 220))
+    early, late = (middle - short) / 100, (long - middle) / 100
+    print(f"Stock Dagster: {early * 1000:.0f} ms a day from 20 to 120 days, {late * 1000:.0f} ms from 120 to 220.")
+    return long + min(early, late) * (DAYS - 220)
 
 
 def main():

@@ -12,6 +12,8 @@ from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.orchestration.instance import dagster_home
 
 HOST = "127.0.0.1"
+# Sensors tick in the code server's threads. It has only six on two cores, which a few slow feeds would fill.
+_THREADS = {"DAGSTER_GRPC_MAX_WORKERS": "40", "DAGSTER_CODE_SERVER_MAX_WORKERS": "40"}
 
 
 def serve(project: Project, port: int) -> None:
@@ -20,11 +22,15 @@ def serve(project: Project, port: int) -> None:
         raise ConfigError(f"Port {port} is in use. Choose another with --port.")
     home = dagster_home(project)
     log = home / "dev.log"
-    environment = os.environ | {
-        "DAGSTER_HOME": str(home),
-        "DAGSTER_DISABLE_TELEMETRY": "1",
-        "FEED_ASSETS_CONFIG": str(project.file),
-    }
+    environment = (
+        _THREADS
+        | os.environ
+        | {
+            "DAGSTER_HOME": str(home),
+            "DAGSTER_DISABLE_TELEMETRY": "1",
+            "FEED_ASSETS_CONFIG": str(project.file),
+        }
+    )
     command = [sys.executable, "-m", "dagster", "dev", "-m", "feed_assets.definitions"]
     command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
     for stop in (signal.SIGINT, signal.SIGTERM):

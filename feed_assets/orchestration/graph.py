@@ -9,7 +9,8 @@ import dagster as dg
 
 from feed_assets.config import Project
 from feed_assets.orchestration.metadata import schema
-from feed_assets.pipeline import exports_of, feeds_read, first_partition
+from feed_assets.pipeline import feeds_read, first_partition
+from feed_assets.storage import masked
 
 RAW, PARSED, TABLE = "raw_xml", "parsed_rows", "staging_table"
 CHECKS = {
@@ -55,7 +56,7 @@ class Chain:
     def keys(self) -> list[dg.AssetKey]:
         return self.feed_keys + [export_key(name) for name in self.exports]
 
-    @property
+    @cached_property
     def feeds_read(self) -> set[str]:
         return {feed for name in self.exports for feed in feeds_read(self.project, name)} | (
             {self.feed} if self.feed else set()
@@ -96,7 +97,10 @@ class Chain:
         yield dg.AssetSpec(
             raw,
             description=f"{(feed.description or 'The documents').rstrip('.')}, archived byte for byte.",
-            metadata={"sources": ", ".join(feed.url[:5]) or feed.opml, "archive": self.project.archive},
+            metadata={
+                "sources": ", ".join(map(masked, feed.url[:5] or [str(feed.opml)])),
+                "archive": masked(self.project.archive),
+            },
             kinds={"xml"},
         )
         yield dg.AssetSpec(
@@ -130,16 +134,16 @@ class Chain:
         return dg.AssetSpec(
             export_key(name),
             deps=deps,
-            description=f"A query of {export.source}, written as XML to `{export.file}`.",
+            description=f"A query of {export.source}, written as XML to `{masked(export.file)}`.",
             metadata={"query": export.query},
             kinds={"xml"},
         )
 
 
 def chains(project: Project) -> list[Chain]:
-    of_feeds = [Chain(project, feed, tuple(exports_of(project, feed))) for feed in project.feeds]
-    alone = [Chain(project, None, (name,)) for name in project.exports if not feeds_read(project, name)]
-    return of_feeds + alone
+    first = {name: feeds_read(project, name)[:1] for name in project.exports}
+    of_feeds = [Chain(project, feed, tuple(name for name in first if first[name] == [feed])) for feed in project.feeds]
+    return of_feeds + [Chain(project, None, (name,)) for name in first if not first[name]]
 
 
 def groups(project: Project) -> list[list[Chain]]:

@@ -24,6 +24,7 @@ from dagster._core.events import (
     DagsterEventBatchMetadata,
     StepMaterializationData,
 )
+from dagster._core.execution.plan.objects import TypeCheckData
 from dagster._core.execution.plan.outputs import StepOutputData, StepOutputHandle
 from dagster._core.instance.ref import InstanceRef
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable as CHECKS
@@ -224,8 +225,8 @@ class Recorder:
     def release(self, key: dg.AssetKey) -> None:
         """Let the steps that wait for this asset run."""
         handle = StepOutputHandle(self._step.step.key, self._step.job_def.asset_layer.get_op_output_name(key))
-        event = dg.DagsterEvent.step_output_event(self._step, StepOutputData(handle))
-        self._waiting.append(event)
+        output = StepOutputData(handle, TypeCheckData(True, handle.output_name))
+        self._waiting.append(dg.DagsterEvent.step_output_event(self._step, output))
 
     def _store(self, kind: dg.DagsterEventType, payloads: Sequence[Any]) -> None:
         """Straight to the instance: Python's logging would double the cost of each event."""

@@ -10,6 +10,7 @@ import dagster as dg
 from feed_assets.errors import redact
 from feed_assets.orchestration.chart import sparklines
 from feed_assets.pipeline import Archived, Day, Loaded, Record, series
+from feed_assets.storage import masked
 
 if TYPE_CHECKING:
     from feed_assets.xml_export.exporter import Written
@@ -36,14 +37,14 @@ def of_documents(documents: list[Archived]) -> Metadata:
     latest = documents[-1]
     notes = [note for document in documents for note in document.notes]
     return (
-        {"source": latest.source, "received": latest.received, "document": latest.place}
+        {"source": latest.source, "received": latest.received, "document": masked(latest.place)}
         | ({"documents": len(documents)} if documents[1:] else {})
         | ({"notes": "\n".join(notes[:_PREVIEW_ROWS])} if notes else {})
     )
 
 
 def of_file(written: "Written") -> Metadata:
-    return {ROWS: written.rows, "path": dg.MetadataValue.path(redact(written.files[0]))} | (
+    return {ROWS: written.rows, "path": dg.MetadataValue.path(redact(masked(written.files[0])))} | (
         {"files": len(written.files)} if written.files[1:] else {}
     )
 
@@ -51,13 +52,16 @@ def of_file(written: "Written") -> Metadata:
 def close_look_at_document(record: Record, documents: list[Archived]) -> Metadata:
     if not documents:
         return {}
-    return {"bytes": documents[-1].size, "preview": _code(record.beginning(documents[-1]))}
+    text = record.beginning(documents[-1])
+    return {"bytes": documents[-1].size} | ({} if "\0" in text else {"preview": _code(text)})
 
 
 def close_look_at_rows(record: Record, day: date | None) -> Metadata:
-    rows = record.rows([day])[0].head(_PREVIEW_ROWS).iter_rows(named=True)
+    rows = record.rows([day], sample=True)[0].head(_PREVIEW_ROWS).iter_rows(named=True)
     records = [
-        dg.TableRecord({name: None if cell is None else str(cell)[:_PREVIEW_WIDTH] for name, cell in row.items()})
+        dg.TableRecord(
+            {name: None if cell is None else redact(str(cell))[:_PREVIEW_WIDTH] for name, cell in row.items()}
+        )
         for row in rows
     ]
     columns = schema(record.feed.table_columns.items())
@@ -81,5 +85,5 @@ def close_look_at_file(written: "Written") -> Metadata:
 
 def _code(text: str) -> dg.MarkdownMetadataValue:
     """Indented, since text could close a fence."""
-    lines = (part for line in text.splitlines() for part in wrap(line, _PREVIEW_WIDTH))
+    lines = (part for line in redact(text).splitlines() for part in wrap(line, _PREVIEW_WIDTH))
     return dg.MetadataValue.md("\n".join(f"    {line}" for line in lines))

@@ -20,15 +20,15 @@ def build_definitions(config_file: str | Path = "feeds.yaml") -> dg.Definitions:
 
 
 def project_definitions(project: Project, distributed: bool = False) -> dg.Definitions:
-    parts = []
+    assets, jobs, watchers, schedules = [], [], [], []
     for group in groups(project):
-        parts.append(dg.Definitions(assets=[group_assets(group, distributed)]))
+        assets.append(group_assets(group, distributed))
         for chain in group:
-            job = dg.define_asset_job(chain.name, chain.keys)
-            watchers = sensors(group, chain, job) if chain.feed else []
+            jobs.append(job := dg.define_asset_job(chain.name, chain.keys))
+            watchers += sensors(group, chain, job) if chain.feed else []
             watchers += [notifier(chain, project.webhook)] if project.webhook else []
-            parts.append(dg.Definitions(jobs=[job], sensors=watchers, schedules=_schedules(chain, job)))
-    return dg.Definitions.merge(*parts, dg.Definitions())
+            schedules += _schedules(chain, job)
+    return dg.Definitions(assets=assets, jobs=jobs, sensors=watchers, schedules=schedules)
 
 
 def _schedules(chain: Chain, job: Any) -> list[dg.ScheduleDefinition]:

@@ -1,7 +1,7 @@
 """One chain's part in a run: call the pipeline for each selected asset, and record each day."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import date
 from functools import cached_property, partial
 from typing import Any
@@ -9,6 +9,8 @@ from typing import Any
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
+from feed_assets.config.env import REFERENCE, expand
+from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.orchestration import checks, metadata
 from feed_assets.orchestration.graph import Chain, check_key, export_key
 from feed_assets.orchestration.internals import Recorder
@@ -17,6 +19,7 @@ from feed_assets.pipeline import Day, Run, Work, counted
 from feed_assets.pipeline.record import now
 
 Progress = Callable[[str], None]
+_NOT_LOADED = "Export {} wrote nothing for {}: the table does not hold those rows yet."
 
 
 class Step:
@@ -26,6 +29,10 @@ class Step:
         self.chain, self.run = chain, Run(chain.project, work, _connect)
         self._context, self._recorder, self._progress = context, Recorder(context), progress
         self._failed_days: list[str] = []
+        # A document may repeat the key that fetched it. Once expanded, that is hidden in every preview.
+        for reference in REFERENCE.finditer(chain.project.feed(chain.feed).model_dump_json() if chain.feed else ""):
+            with suppress(ConfigError):
+                expand(reference[0])
 
     def load(self) -> None:
         run, feed = self.run, self.chain.feed
@@ -102,7 +109,9 @@ class Step:
             if file in exported.files and file not in file_faults:
                 written[day] = exported.files[file]
             else:
-                faults[day] = file_faults.get(file) or exported.waiting.get(file) or _NOT_LOADED.format(name, day)
+                faults[day] = (
+                    file_faults.get(file) or exported.waiting.get(file) or _NOT_LOADED.format(name, day or "now")
+                )
         self._record(
             export_key(name),
             faults,
@@ -129,7 +138,9 @@ class Step:
             if day not in faults
         }
         for day in shown.keys() & self._newest:
-            shown[day] = shown.pop(day) | look(day)  # last, since an asset's page shows its latest event
+            shown[day] = shown.pop(day)  # last, since an asset's page shows its latest event
+            with suppress(FeedAssetsError):  # the load names a damaged document, and goes on with the other days
+                shown[day] |= look(day)
         self._recorder.materialized(
             [dg.AssetMaterialization(key, partition=_partition(day), metadata=of) for day, of in shown.items()]
         )
@@ -145,7 +156,8 @@ class Step:
             self._recorder.checked(key("row_count"), results)
         self._check(key("sources"), lambda: checks.sources(run.record.sync()))
         self._check(key("row_count_jump"), lambda: checks.row_count_jump(run.record, self._states))
-        self._check(key("value_jump"), lambda: checks.value_jump(run.record, self._states))
+        if jumps := self._check(key("value_jump"), lambda: checks.value_jump(run.record, self._states)):
+            run.outcome.warnings += jumps.splitlines()
         self._check(key("freshness"), lambda: checks.freshness(run.record.sync()))
         self._check(
             key("rows_in_table"),
@@ -154,12 +166,12 @@ class Step:
             ),
         )
 
-    def _check(self, key: dg.AssetCheckKey, evaluate: Callable[[], dg.AssetCheckResult]) -> None:
-        if key in self._context.selected_asset_check_keys:
-            self._recorder.checked(key, {None: evaluate()})
-
-
-_NOT_LOADED = "Export {} wrote nothing for {}: the table does not hold those rows yet."
+    def _check(self, key: dg.AssetCheckKey, evaluate: Callable[[], dg.AssetCheckResult]) -> str | None:
+        """Record a check, if it is selected. Returns its description."""
+        if key not in self._context.selected_asset_check_keys:
+            return None
+        self._recorder.checked(key, {None: (result := evaluate())})
+        return result.description
 
 
 def _partition(day: date | None) -> str | None:

@@ -167,3 +167,26 @@ def test_a_schedule_runs_an_export_that_reads_no_feed(site):
 def test_a_schedule_on_an_export_of_a_feed_is_refused(site):
     with pytest.raises(ConfigError, match="Remove its schedule"):
         site.configure(exports={"rates": DAILY | {"schedule": "@daily"}})
+
+
+def test_a_damaged_newest_document_holds_up_no_other_day(site):
+    site.configure()
+    for day in (THU, FRI):
+        site.publisher.serve("/live.xml", ecb({day: {}}))
+        site.click(ago(0), assets=STAGES[:1])
+    (site.folder / site.metadata("fx/raw_xml", FRI)["document"]).write_bytes(b"damaged")
+    assert not site.click(THU, FRI).success
+    assert site.colours("export/rates", THU, FRI) == ["green", "red"]
+    assert "damaged" in site.check("fx/staging_table", "rows_in_table").description
+
+
+def test_a_key_that_a_document_repeats_is_in_no_event(site, monkeypatch):
+    """The sensor's process fetches, and another records."""
+    monkeypatch.setenv("API_KEY", "k3y-of-the-feed")
+    site.publisher.serve("/?key=k3y-of-the-feed", news({"1": "From /?key=k3y-of-the-feed"}))
+    site.configure({"fx": {"preset": "news", "url": site.publisher.url("/?key=${API_KEY}")}}, {})
+    [request] = site.tick().run_requests
+    monkeypatch.setattr("feed_assets.errors._masks", {})
+    events = str(site.instance.all_logs(site.launch(request).run_id))
+    assert "From /?key=${API_KEY}" in events
+    assert "k3y" not in events

@@ -31,7 +31,7 @@ def running(tmp_path_factory):
         publisher.serve("/slow.xml", lambda request: over.wait(300))
         history = publisher.serve("/history.xml", ecb({ago(n): {} for n in range(20, 31) if n != 25}))
         feeds = {
-            "a_slow": site.feed("/slow.xml"),
+            **{f"a_slow_{number}": site.feed("/slow.xml") for number in range(8)},
             "fx": site.feed(poll=1, history=history),
             # Its sensor looks once, too early. Nothing is ever due, so an old document is still fresh.
             "rba": site.feed("/rba.xml", preset="rba", poll=86_400, due="36500d"),
@@ -64,13 +64,13 @@ def open_materialize_dialog(page, group):
     return page.get_by_role("dialog")
 
 
-def test_the_daemon_loads_a_new_day_and_then_a_correction_beside_a_slow_feed(running):
+def test_the_daemon_loads_new_days_and_then_a_correction_beside_slow_feeds(running):
     file = running.folder / f"out/{ago(1)}.xml"
     for usd in ("0.61", "0.62"):
-        running.publisher.serve("/live.xml", ecb({ago(1): {"USD": usd}}))
+        running.publisher.serve("/live.xml", ecb({ago(3): {"USD": usd}, ago(2): {}, ago(1): {"USD": usd}}))
         until(lambda usd=usd: file.exists() and usd in file.read_text())
-        assert running.usd()[ago(1)] == usd
-    assert "/slow.xml" in running.publisher.paths
+        assert running.usd() == {ago(3): usd, ago(2): "0.65", ago(1): usd}
+    assert running.publisher.paths.count("/slow.xml") >= 8
 
 
 def test_a_click_loads_the_rba_document_and_its_checks_pass(running, page):

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ from feed_assets_tests.orchestration.deployment import ago
 from feed_assets_tests.samples import ecb
 
 DAYS = ["2024-03-06", "2024-03-07", "2024-03-08"]
+COMMAND = [sys.executable, "-m", "feed_assets", "backfill", "fx", "--from", DAYS[0], "--to", DAYS[2]]
 
 
 def backfill(site):
@@ -68,8 +70,7 @@ def test_a_killed_run_is_marked_as_failed_and_blocks_nothing(site):
     asked, released = threading.Event(), threading.Event()
     site.configure_history(lambda request: (asked.set(), released.wait(60)))
     site.publisher.serve("/live.xml", ecb({ago(1): {}}))
-    command = [sys.executable, "-m", "feed_assets", "backfill", "fx", "--from", DAYS[0], "--to", DAYS[2]]
-    with subprocess.Popen(command, cwd=site.folder) as process:
+    with subprocess.Popen(COMMAND, cwd=site.folder) as process:
         assert asked.wait(60)
         site.tick()
         [run] = site.instance.get_runs()
@@ -79,3 +80,26 @@ def test_a_killed_run_is_marked_as_failed_and_blocks_nothing(site):
     assert site.follow() == [True]
     assert site.instance.get_run_by_id(run.run_id).status is dg.DagsterRunStatus.FAILURE
     assert site.colours("fx/staging_table", DAYS[0]) == ["red"]
+
+
+def test_a_jump_in_a_value_is_among_the_warnings(site):
+    site.configure_history(ecb({DAYS[0]: {}, DAYS[1]: {}, DAYS[2]: {"USD": "65"}}))
+    [warning] = materialize(site.project, backfill(site)).warnings
+    assert "from 0.65" in warning
+
+
+def test_ctrl_c_ends_the_run_with_no_traceback(site):
+    asked, released = threading.Event(), threading.Event()
+    site.configure_history(lambda request: (asked.set(), released.wait(60)))
+    with subprocess.Popen(
+        COMMAND, cwd=site.folder, stderr=subprocess.PIPE, text=True, preexec_fn=interruptible
+    ) as process:
+        assert asked.wait(60)
+        process.send_signal(signal.SIGINT)
+        released.set()
+        assert process.stderr.read().split() == ["Collecting", "documents", "Aborted!"]
+    assert site.instance.get_runs()[0].is_finished
+
+
+def interruptible():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
