@@ -56,8 +56,10 @@ def _merge_batch(index: Index, reader: Reader, batch: list[Row]) -> set[str]:
         held.update((row[0], row[1]) for row in found)
 
     head = index.run("select seq, token, total from changes order by seq desc limit 1")
-    seq, token, total = head[0] if head else (0, feed.table_shape, 0)
+    seq, token, total = head[0] if head else (1, feed.table_shape, 0)
     changes, items = [], []
+    if not head and not feed.date:  # this makes the table, even if a news feed has nothing to put in it
+        changes.append((seq, batch[0]["id"], batch[0]["first_day"], 0, token, token, total))
     for (receipt, day), group in groupby(hashed, lambda row: row[:2]):
         if changed := [(key, values, position) for _, _, position, key, values in group if held.get(key) != values]:
             seq += 1

@@ -99,6 +99,9 @@ class Reader:
             on = bad.day or received_days[bad.document]
             verdicts[bad.document].counts.setdefault(on, 0)
             verdicts[bad.document].rejects[on].append(bad)
+        for verdict, received_day in zip(verdicts, received_days, strict=True):
+            if not verdict.error and not verdict.counts:
+                self._with_no_rows(verdict, received_day)
         dropped = [(number, on) for number, verdict in enumerate(verdicts) for on in self._rule_on(verdict)]
         if dropped:
             unwanted = pl.DataFrame(dropped, {DOCUMENT: frame.schema[DOCUMENT], DAY: pl.Date}, orient="row")
@@ -114,6 +117,16 @@ class Reader:
         while sum(part.estimated_size() for _, part in self._remembered[:-1]) > _REMEMBERED_BYTES:
             del self._remembered[0]
         return verdicts, frame, damaged
+
+    def _with_no_rows(self, verdict: Verdict, received: date) -> None:
+        """A news feed may have no items, and `where` may keep no rows. Then the document has no date either."""
+        message = f"{verdict.receipt['source']}: it has no rows that `where` keeps."
+        if not self.feed.date:
+            verdict.counts[received] = 0
+        elif self.feed.partitioned:
+            verdict.notes.append(message)
+        else:
+            verdict.error = message  # it cannot be ordered among the others, so it cannot replace them
 
     def _contents(self, batch: list[Row]) -> list[bytes | Callable[[], IO[bytes]] | DamagedError]:
         if len(batch) != 1 or batch[0]["size"] <= _BATCH_BYTES:

@@ -162,13 +162,20 @@ class Record:
                     row["rows"],
                     row["error"] or "",
                     bool(row["error"]),
-                    row["previous"],
+                    row["previous"] if day else self._count_before(row["rows"]),
                     len(json.loads(row["rejects"] or "[]")),
                     [receipt for receipt, speaks in json.loads(row["chain"]) if speaks],
                 )
             else:
                 found[day] = self._without_rows(day, spans) if day else Day("missing", reason="No good document yet.")
         return found
+
+    def _count_before(self, count: int) -> int | None:
+        """An unpartitioned table's count before its latest document."""
+        good = "from entries join receipts on id = receipt where entries.error is null"
+        latest = f"select source {good} order by rank desc limit 1"
+        counts = self.index.run(f"select rows {good} and source = ({latest}) order by rank desc limit 2")
+        return count - counts[0][0] + counts[1][0] if counts[1:] else None
 
     def _without_rows(self, day: date, spans: list[tuple[date, date]]) -> Day:
         feed = self.feed

@@ -129,8 +129,7 @@ def _settle(index: Index, reader: Reader, days: list[str]) -> None:
         }
         if feed.write == "merge":
             changes = index.run("select digest, rows from changes where day = ? order by seq", day)
-            if changes or (links and feed.date):
-                state["token"] = digest(*(change["digest"] for change in changes))
+            state["token"] = digest(*(row["digest"] for row in changes)) if changes or (links and feed.date) else None
             counts = [entry["rows"] for entry in (links if feed.date else changes)]
             state["rows"] = sum(counts) if not feed.date else max([*counts, 0])
         elif day in before and before[day]["chain"] == state["chain"]:
@@ -139,7 +138,9 @@ def _settle(index: Index, reader: Reader, days: list[str]) -> None:
             contested[day] = chain
     if contested:
         rows, damage = resolve(index, reader, contested)
-        for (day,), (count, _, token) in _digests(feed, rows, SLICE).items():
+        digests = _digests(feed, rows, SLICE)
+        for day in contested:
+            count, _, token = digests.get((day,), (0, "", feed.table_shape))
             settled[day] |= {"token": token, "rows": count}
         for day in damage:  # loading it will name the damage, and the other days go on
             settled[day]["token"] = digest(settled[day]["chain"])
@@ -172,11 +173,12 @@ def _entries(
     if verdict.error or not verdict.counts:
         return []
     receipt, days = verdict.receipt["id"], sorted(verdict.counts)
+    no_rows = (0, None, None) if any(verdict.counts.values()) or verdict.faults else (0, "0", feed.table_shape)
     entries = []
     for name, part in [(str(day), [day]) for day in days] if feed.partitioned else [(ALL, days)]:
         error = next((verdict.faults[day] for day in part if day in verdict.faults), None)
         rejects = rejects_as_json(verdict, part) if feed.on_bad_row == "quarantine" else None
-        _, of_values, token = digests.get((receipt, name), (0, None, None))
+        _, of_values, token = digests.get((receipt, name), no_rows)
         if rejects:
             of_values = digest(of_values, rejects)
         entries.append((name, receipt, sum(verdict.counts[day] for day in part), of_values, token, error, rejects))

@@ -194,7 +194,9 @@ class Run:
         with outcome.catching():
             outcome.days = self.record.sync().days(self.days)
         states = outcome.days.items()
-        outcome.warnings += [f"{day}: {jump}" for day, state in states if (jump := count_jump(self.record, state))]
+        outcome.warnings += [
+            f"{day or self.record.name}: {jump}" for day, state in states if (jump := count_jump(self.record, state))
+        ]
         if rejects := sum(state.rejects for _, state in states):
             outcome.warnings.append(f"{rejects} bad rows are in {self.record.feed.table}_rejects.")
         if absent := [day for day, state in states if state.status == "missing"]:

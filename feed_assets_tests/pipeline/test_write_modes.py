@@ -146,3 +146,38 @@ def test_quarantine_keeps_bad_rows_with_their_reason(site, publisher, write):
     site.update()
     assert site.sql("select count(*) from exchange_rate") == [(10,)]
     assert site.sql("from exchange_rate_rejects") == []
+    assert pipeline.outstanding(site.record()) is None
+
+
+def test_quarantine_with_no_bad_row_leaves_no_work(site, publisher):
+    site.rates(publisher.url("/live"), on_bad_row="quarantine")
+    for day in ("2024-03-04", "2024-03-05"):
+        publisher.serve("/live", rba(day))
+        assert list(map(str, site.update().days)) == [day]
+    assert site.sql("from exchange_rate_rejects") == []
+    assert pipeline.outstanding(site.record()) is None
+
+
+def test_a_news_feed_with_no_items_gives_an_empty_table(site, publisher):
+    site.configure(feeds={"news": {"preset": "news", "url": publisher.serve("/news", news({}))}})
+    assert not site.update().errors
+    assert site.sql("from news") == []
+    assert pipeline.outstanding(site.record()) is None
+
+
+@pytest.mark.parametrize("write", ["truncate", "dates"])
+def test_a_filter_that_keeps_no_rows_leaves_none_behind(site, write):
+    configure(site, "stock.xml", write=write, where="n > 0")
+    site.write("stock.xml", stock(a=1))
+    site.update()
+    site.write("stock.xml", stock(a=0))
+    assert not site.update().errors
+    assert held(site) == []
+    assert pipeline.outstanding(site.record()) is None
+
+
+def test_a_truncated_tables_count_is_compared_with_the_document_before(site):
+    configure(site, "stock.xml", write="truncate")
+    for counts, warnings in (({"a": 1, "b": 1, "c": 1}, []), ({"a": 1}, ["1 rows, after 3"])):
+        site.write("stock.xml", stock(**counts))
+        assert [warning.split(" in ")[0] for warning in site.update().warnings] == [f"stock: {w}" for w in warnings]
