@@ -75,3 +75,9 @@ def test_calendars(calendar, open_days):
 @pytest.mark.parametrize("due", ["17h30m", "17:30", "1050m"])
 def test_lengths_of_time(due):
     assert validate(Feed, {"preset": "rba", "due": due}).due == timedelta(hours=17.5)
+
+
+def test_russias_rates_follow_its_working_days():
+    calendar = validate(Feed, {"preset": "cbr"}).calendar
+    days = [date(2024, 4, 26) + timedelta(n) for n in range(8)]  # Saturday the 27th was worked; then a holiday to 1 May
+    assert [day.day for day in days if calendar.is_open(day)] == [26, 27, 28, 3]

@@ -1,6 +1,6 @@
 """The days on which a publisher has rows."""
 
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from feed_assets.config.fields import Model, OneOrMany, invalid
 
 _WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_SPELLINGS = {"daily": _WEEK, "weekdays": _WEEK[:5], "monthly": ("monthly",)}
+_SPELLINGS = {"daily": _WEEK, "weekdays": _WEEK[:5], "monthly": ("monthly",), "working": (*_WEEK[:5], "working")}
 _SPELLINGS |= {spelling: (day,) for day in _WEEK for spelling in (day, day[:3])}
 
 
@@ -17,13 +17,16 @@ class Calendar(Model):
     """The days that have rows. A bare word or list is `days`, or else `holidays`."""
 
     days: OneOrMany[str] = Field(
-        list(_WEEK[:5]), description="`daily`, `weekdays`, `monthly` (the 1st), or days such as `[tue, sat]`."
+        list(_WEEK[:5]),
+        description="`daily`, `weekdays`, `monthly` (the 1st), days such as `[tue, sat]`, or `working`: weekdays, and "
+        "the weekend days that `holidays` makes working days.",
     )
     holidays: str | None = Field(
         None,
         description="A country, region or market of the `holidays` package, as in `PL`, `AU-NSW` or `ECB`.",
     )
     categories: OneOrMany[str] = Field([], description="Which of its categories count, as in `[public, bank]`.")
+    lag: int = Field(0, ge=0, description="Rows are dated this many days after the days above.")
     closed: OneOrMany[date] = Field([], description="Other days with no rows.")
 
     @model_validator(mode="before")
@@ -63,5 +66,10 @@ class Calendar(Model):
         return make(code, subdiv=region or None, categories=tuple(self.categories) or None)
 
     def is_open(self, day: date) -> bool:
+        if day in self.closed:
+            return False
+        day -= timedelta(days=self.lag)
+        if "working" in self.days and self.holidays:
+            return bool(self._holidays.is_working_day(day))
         usual = _WEEK[day.weekday()] in self.days or (day.day == 1 and "monthly" in self.days)
-        return usual and day not in self.closed and day not in self._holidays
+        return usual and day not in self._holidays

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import ByteSize, Field, ModelWrapValidatorHandler, model_validator
 
 from feed_assets.config.calendar import Calendar
-from feed_assets.config.fields import Duration, Fraction, Model, OneOrMany, TimeZone, did_you_mean, invalid
+from feed_assets.config.fields import Duration, Fraction, Model, OneOrMany, did_you_mean, invalid
 from feed_assets.config.mapping import ColumnType, Mapping
 from feed_assets.config.presets import with_preset
 from feed_assets.config.source import History, Http
@@ -47,7 +47,6 @@ class Feed(Mapping):
     http: Http = Field(Http.model_construct(), description="How requests are made.")
     max_size: ByteSize = Field("1GB", validate_default=True, description="The largest document, after decompression.")
     start: dt.date | None = Field(None, description="The first partition: 2000-01-01 unless set.")
-    timezone: TimeZone = Field("UTC", description="The publisher's time zone.")
     ahead: int = Field(0, ge=0, description="How many days in advance the publisher dates its rows.")
     calendar: Calendar | None = Field(None, description="The days that have rows.")
     due: Duration = Field("24h", validate_default=True, description="How long after a day's start its rows are late.")

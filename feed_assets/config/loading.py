@@ -40,6 +40,8 @@ def validate(model: type[M], keys: Any, place: Callable[[Keys], str] = lambda at
     except ValidationError as invalid:
         lines = []
         for error in invalid.errors():
+            if error["type"] == "extra_forbidden" and str(error["loc"][-1]).endswith(")"):
+                continue  # the rest of an unquoted decimal(18,8), which the type's own error explains
             at = [key for key in (*error["loc"], *error.get("ctx", {}).get("at", ())) if key != "[key]"]
             lines.append(place(at) + _explain(error, ".".join(map(str, at))))
         raise ConfigError("\n".join(dict.fromkeys(lines))) from None
@@ -49,8 +51,6 @@ def _explain(error: ErrorDetails, path: str) -> str:
     match error["type"]:
         case "extra_forbidden":
             key = str(error["loc"][-1])
-            if error["input"] is None and key.endswith(")"):
-                return f'{path}: a comma ends a value inside {{…}}. Put it in quotes, as in "decimal(18,8)".'
             return f"{path} is not a known key.{did_you_mean(key, _known_keys(Model) - {key})}"
         case "missing":
             return f"{path} is required."

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakValueDictionary
 
 from feed_assets.archive import Archive, DamagedError, Note
-from feed_assets.config import Mapping, Project
+from feed_assets.config import Mapping, Project, expand
 from feed_assets.pipeline.index import ALL, Index, Row, digest
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Status = Literal["loaded", "closed", "pending", "missing"]
 _RULES = 1  # raise this when a release reads the same documents differently: indexes are then made afresh
-_JUDGED_BY = {*Mapping.model_fields, "key", "checks", "on_bad_row", "write", "start", "timezone"}
+_JUDGED_BY = {*Mapping.model_fields, "key", "checks", "on_bad_row", "write", "start"}
 _readers: "WeakValueDictionary[Path, Reader]" = WeakValueDictionary()
 
 
@@ -77,7 +77,9 @@ class Record:
     def __init__(self, project: Project, name: str) -> None:
         self.project, self.name, self.feed = project, name, project.feed(name)
         self.archive = Archive(project.archive, project.folder, name)
-        mapping = digest(str(_RULES), project.archive, self.feed.model_dump_json(include=_JUDGED_BY))
+        schemas = [project.folder / expand(layout.xsd) for layout in self.feed.all_layouts if layout.xsd]
+        rules = [self.feed.model_dump_json(include=_JUDGED_BY), *(s.read_bytes().hex() for s in schemas if s.is_file())]
+        mapping = digest(str(_RULES), project.archive, *rules)
         self.index = Index(project.data / "cache" / name / f"{mapping}.sqlite")
 
     @cached_property

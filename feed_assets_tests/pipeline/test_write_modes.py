@@ -181,3 +181,13 @@ def test_a_truncated_tables_count_is_compared_with_the_document_before(site):
     for counts, warnings in (({"a": 1, "b": 1, "c": 1}, []), ({"a": 1}, ["1 rows, after 3"])):
         site.write("stock.xml", stock(**counts))
         assert [warning.split(" in ")[0] for warning in site.update().warnings] == [f"stock: {w}" for w in warnings]
+
+
+def test_a_mended_xsd_lets_an_archived_document_in(site):
+    schema = '<schema xmlns="http://www.w3.org/2001/XMLSchema"><element name="NAME"/></schema>'
+    configure(site, "stock.xml", xsd="stock.xsd").write("stock.xml", stock(a=1))
+    site.write("stock.xsd", schema)
+    assert "stock.xsd" in site.update().errors[0]
+    site.write("stock.xsd", schema.replace("NAME", "stock"))
+    assert not site.update().errors
+    assert held(site) == [("a", 1)]

@@ -3,8 +3,7 @@ url: https://www.cbr.ru/scripts/XML_daily.asp
 history: https://www.cbr.ru/scripts/XML_daily.asp?date_req={date:%d/%m/%Y}
 start: 1998-01-01  # earlier rates are in old roubles
 timezone: Europe/Moscow
-# No holidays: the day without rates is the one after a holiday, which history shows by an earlier date.
-calendar: [tue, wed, thu, fri, sat]
+calendar: {days: working, holidays: RU, lag: 1}
 ahead: 1
 due: 12h
 
