@@ -9,6 +9,7 @@ import time
 
 from feed_assets.config import Project
 from feed_assets.errors import ConfigError, FeedAssetsError
+from feed_assets.orchestration.executors import with_executor
 from feed_assets.orchestration.instance import dagster_home
 
 HOST = "127.0.0.1"
@@ -20,6 +21,7 @@ def serve(project: Project, port: int) -> None:
     """Run until Ctrl-C or SIGTERM."""
     if _listening(port):
         raise ConfigError(f"Port {port} is in use. Choose another with --port.")
+    with_executor(project)  # a mistake would otherwise show only in the UI, with no sensor running
     home = dagster_home(project)
     log = home / "dev.log"
     environment = (

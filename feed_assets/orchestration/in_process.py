@@ -10,7 +10,7 @@ import dagster as dg
 from sqlalchemy.exc import DatabaseError
 
 from feed_assets.config import Project
-from feed_assets.errors import FeedAssetsError
+from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.orchestration.assets import group_assets, request
 from feed_assets.orchestration.graph import groups
 from feed_assets.orchestration.instance import alive, dagster_home, fail_dead_runs
@@ -47,6 +47,8 @@ def materialize(project: Project, work: Work, progress: Progress = lambda messag
                 job.execute_in_process({**wanted.run_config, **quiet}, instance, run_id=run_id, tags=wanted.tags)
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
+    except dg.DagsterInvalidConfigError as error:
+        raise ConfigError(f"{home / 'dagster.yaml'}: {str(error).partition(' Expected:')[0]}") from None
     except (DatabaseError, sqlite3.DatabaseError) as error:
         raise FeedAssetsError(f"Cannot record the run in {home}: {getattr(error, 'orig', error)}") from None
     return outcomes[0]

@@ -225,7 +225,7 @@ class Recorder:
     def release(self, key: dg.AssetKey) -> None:
         """Let the steps that wait for this asset run."""
         handle = StepOutputHandle(self._step.step.key, self._step.job_def.asset_layer.get_op_output_name(key))
-        output = StepOutputData(handle, TypeCheckData(True, handle.output_name))
+        output = StepOutputData(handle, TypeCheckData(True, handle.output_name))  # type: ignore[no-untyped-call]
         self._waiting.append(dg.DagsterEvent.step_output_event(self._step, output))
 
     def _store(self, kind: dg.DagsterEventType, payloads: Sequence[Any]) -> None:

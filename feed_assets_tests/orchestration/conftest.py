@@ -18,6 +18,4 @@ def empty_home(tmp_path_factory):
 @pytest.fixture
 def site(tmp_path, publisher, empty_home):
     shutil.copytree(empty_home, tmp_path / "data/dagster")
-    deployment = Deployment(tmp_path, publisher)
-    yield deployment
-    deployment.instance.dispose()
+    return Deployment(tmp_path, publisher)

@@ -14,14 +14,13 @@ import pytest
 from ruamel.yaml import YAML
 
 from feed_assets import ConfigError
-from feed_assets.orchestration import materialize
-from feed_assets.orchestration.cluster import cluster_definitions
+from feed_assets.orchestration import materialize, serve
 from feed_assets.orchestration.internals import open_instance
 from feed_assets.pipeline import days_between
 from feed_assets.pipeline.work import backfill_work
 from feed_assets.storage import locate
 from feed_assets_tests.orchestration.deployment import until
-from feed_assets_tests.orchestration.dev_server import dev, process_group
+from feed_assets_tests.orchestration.dev_server import dev, free_port, process_group
 from feed_assets_tests.samples import ecb
 
 FIRST, LAST = date(2023, 1, 1), date(2024, 12, 31)
@@ -34,11 +33,11 @@ def documented_files():
     return dict(re.findall(r"```(?:yaml|python)\n# (\S+)\n(.*?)```", page, re.DOTALL))
 
 
-def test_settings_tied_to_one_machine_are_refused(site):
-    pytest.importorskip("dagster_celery")
+def test_settings_tied_to_one_machine_are_refused(site, monkeypatch):
+    monkeypatch.setenv("FEED_ASSETS_BROKER", "redis://127.0.0.1/unused")
     site.configure({"fx": site.feed(url="inbox/*.xml")})
     with pytest.raises(ConfigError) as refusal:
-        cluster_definitions(site.file)
+        serve(site.project, free_port())
     named = [line.partition(" is a local")[0] for line in str(refusal.value).splitlines()[1:]]
     assert named == ["Destination warehouse", "archive", "exports.rates.file", "feeds.fx.url"]
 

@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import dagster as dg
+import pytest
 
+from feed_assets import ConfigError
 from feed_assets.config import load_project
 from feed_assets.orchestration import materialize
 from feed_assets.orchestration.instance import dagster_home
@@ -103,3 +105,9 @@ def test_ctrl_c_ends_the_run_with_no_traceback(site):
 
 def interruptible():
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def test_a_mistake_in_dagsters_settings_names_their_file(site):
+    (site.folder / "data/dagster/dagster.yaml").write_text("sensorz: {}")
+    with pytest.raises(ConfigError, match=r"(?s)dagster\.yaml: .*sensorz"):
+        materialize(site.configure().project, backfill(site))

@@ -10,7 +10,7 @@ from dagster.components.testing import create_defs_folder_sandbox
 from dagster_duckdb import DuckDBResource
 
 from feed_assets import FeedsComponent, build_definitions
-from feed_assets_tests.orchestration.deployment import DAILY, QUIET, STAGES, key
+from feed_assets_tests.orchestration.deployment import DAILY, QUIET, STAGES, ago, key
 from feed_assets_tests.samples import ecb
 
 pytestmark = pytest.mark.filterwarnings("ignore:::dagster.*")
@@ -64,6 +64,17 @@ def test_a_downstream_asset_does_not_run_on_a_missing_day(site):
     site.definitions = their_definitions(site.configure().file)
     assert not site.click(DAYS[0], assets=[*STAGES, "report"]).success
     assert not (site.folder / "report").exists()
+
+
+def test_their_check_on_our_table_runs_with_the_sensors_runs(site):
+    @dg.asset_check(asset=key("fx/staging_table"))
+    def theirs():
+        return dg.AssetCheckResult(passed=bool(site.usd()))
+
+    site.publisher.serve("/live.xml", ecb({ago(1): {}}))
+    site.definitions = dg.Definitions.merge(site.configure().definitions, dg.Definitions(asset_checks=[theirs]))
+    assert site.follow() == [True]
+    assert site.check("fx/staging_table", "theirs").passed
 
 
 def test_two_projects_merge(site, tmp_path_factory):

@@ -1,28 +1,32 @@
-"""The same assets on Celery workers that share no disk."""
+"""Where a project of our own runs its steps: in process, or on Celery workers that share no disk."""
 
+import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import dagster as dg
 
-from feed_assets.config import Project, expand, load_project
+from feed_assets.config import Project, expand
 from feed_assets.errors import ConfigError, needs_extra
 from feed_assets.orchestration.project import project_definitions
 
 BROKER = "FEED_ASSETS_BROKER"
 
 
-def cluster_definitions(config_file: str | Path) -> dg.Definitions:
-    with needs_extra("celery"):
-        from dagster_celery import celery_executor
+def with_executor(project: Project) -> dg.Definitions:
+    distributed = bool(os.environ.get(BROKER))
+    executor = _celery(project) if distributed else dg.in_process_executor
+    return dg.Definitions.merge(project_definitions(project, distributed), dg.Definitions(executor=executor))
 
-    project = load_project(config_file)
+
+def _celery(project: Project) -> dg.ExecutorDefinition:
     if faults := list(_tied_to_one_machine(project)):
         raise ConfigError(f"{BROKER} is set, but workers share no disk:\n" + "\n".join(faults))
-    return dg.Definitions.merge(
-        project_definitions(project, distributed=True),
-        dg.Definitions(executor=celery_executor.configured({"broker": {"env": BROKER}, "backend": {"env": BROKER}})),
+    with needs_extra("celery"):
+        from dagster_celery import celery_executor
+    executor: dg.ExecutorDefinition = celery_executor.configured(
+        {"broker": {"env": BROKER}, "backend": {"env": BROKER}}
     )
+    return executor
 
 
 def _tied_to_one_machine(project: Project) -> Iterator[str]:
