@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 KINDS = ("varchar", "integer", "bigint", "decimal", "double", "boolean", "date", "timestamp", "xml")
 NUMBERS = ("integer", "bigint", "decimal", "double")
-_SOURCES = ("path", "cell", "sql")
+_SOURCES = ("path", "cell", "sql", "receipt")
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,9 @@ class Column(Model):
         "`_column_`, or the first cell of a row above the header.",
     )
     sql: str | None = Field(None, description="A DuckDB expression over the columns above it.")
+    receipt: Literal["source", "received"] | None = Field(
+        None, description="In place of `path`: the document's address, or the time that it was received."
+    )
     default: str | int | None = Field(
         None, description="The text to read where there is none. With no `path`, a constant."
     )

@@ -82,6 +82,9 @@ class Mapping(Model):
     rows: RowsPath | None = Field(
         None, description="The path of the repeating element. Without it, each document is one row."
     )
+    unwrap: PathText | None = Field(
+        None, description="The path of a text that is itself the document to read, as in some SOAP replies."
+    )
     columns: dict[str, Column] = Field({}, description="The table's columns, in order.")
     namespaces: Namespaces = Field(
         {}, description='Prefixes, each with its URI, where the document\'s own will not do. `""` is no prefix.'
@@ -150,7 +153,7 @@ class Mapping(Model):
     def _check_news(self) -> None:
         from feed_assets.config.presets import preset_keys  # which imports this module
 
-        for key in ("rows", "layouts", "xsd"):
+        for key in ("rows", "unwrap", "layouts", "xsd"):
             if getattr(self, key):
                 raise invalid("The news reader finds the items by itself, so this key has no use.", key)
         standard = preset_keys("news")["columns"]

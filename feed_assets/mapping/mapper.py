@@ -17,6 +17,7 @@ from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.mapping import xml
 from feed_assets.mapping.document import DOCUMENT, LINE, Document, Rows
 from feed_assets.mapping.elements import XmlReader
+from feed_assets.mapping.envelope import unwrapped
 from feed_assets.mapping.table import Table
 from feed_assets.mapping.tabular import file_type, read_table
 from feed_assets.mapping.texts import Texts
@@ -86,6 +87,8 @@ class Mapper:
 
     def _texts(self, document: Document, readers: dict[int, XmlReader]) -> tuple[int, Texts]:
         """The first of the layouts for this file type or root element that can read the document, and its texts."""
+        if self._mapping.unwrap:
+            document = unwrapped(document, self._mapping.unwrap, self._mapping.namespaces)
         kind = file_type(document) if self._tables else "xml"
         fitting = self._tables.get(kind)
         if not fitting:

@@ -44,6 +44,11 @@ class Table:
         owners = counts.select(pl.col(DOCUMENT).repeat_by("n").explode(empty_as_null=False)).to_series()
         self._values = given.to_dict() if given is not None else {}
         for name, column in sorted(self._layout.columns.items(), key=lambda item: bool(item[1].sql)):
+            if column.receipt:
+                self._read[name] = Values()
+                for index, count in self._counts.items():
+                    fact = getattr(documents[index], column.receipt)
+                    self._read[name].extend([fact and str(fact)] * count)
             self._fill(name, column, len(owners))
         stored = {name: self._values[name] for name in self._mapping.stored_columns}
         frame = pl.DataFrame(stored | {DOCUMENT: owners, LINE: self._lines.series()})

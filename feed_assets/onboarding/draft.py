@@ -180,8 +180,6 @@ class Draft:
             self._proposal.todo(f"{shown(texts[0])} is ambiguous, so it is text for now. Use {choices}.{then}", *at)
         elif self._kind(name) == "timestamp" and texts.str.contains(r"(?i)^[^:]*[\d:.]+( [ap]m)?$").any():
             self._proposal.todo(f"{shown(texts[0])} has no time zone. Unless it is UTC, set `timezone`.", *at)
-        elif not found and re.fullmatch(r"(?s)<\?xml.*|<(\w{5,})[\s>].*</\1>", texts[0]):
-            self._proposal.todo("This text is an XML document of its own. For its rows, inspect it as a file.", *at)
 
     def _describe_rows(self, count: int) -> None:
         lineage = self._row.lineage

@@ -10,6 +10,7 @@ from feed_assets.config.paths import parse_path
 from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.mapping import Document, news, xml
 from feed_assets.mapping.document import shown
+from feed_assets.mapping.envelope import unwrapped
 from feed_assets.onboarding.draft import Draft
 from feed_assets.onboarding.proposal import Proposal, slug, variable, without_secrets
 from feed_assets.onboarding.structure import Node, best_row
@@ -21,7 +22,10 @@ def inspect_source(source: str, rows: str | None = None) -> Proposal:
     stem = source.partition("?")[0].rstrip("/").rpartition("/")[2].rpartition("@")[2].partition(".")[0]
     name = slug(re.sub(r"(?<![a-z0-9])\d\w*|\d{4,}", "", stem.lower()))
     try:
-        row = _row(documents, rows)
+        row, envelope = _row(documents, rows), {}
+        if path := _wrapped_at(row, documents[0]):
+            documents = [unwrapped(document, path, {}) for document in documents]
+            row, envelope = _row(documents, None), {"unwrap": path}
     except FeedAssetsError as error:
         if rows or news.read(documents).errors:
             raise
@@ -29,7 +33,7 @@ def inspect_source(source: str, rows: str | None = None) -> Proposal:
         proposal.remark(f"Only the news preset can read it: {error}", "feeds", name or "news")
         return proposal
     name = name or slug(row.lineage[0].name) or "feed"
-    proposal = _begun(name, source)
+    proposal = _begun(name, source, **envelope)
     draft = Draft(proposal, name, row, documents)
     if row.is_feed_item and not rows:
         if not draft.has_amounts:
@@ -39,6 +43,14 @@ def inspect_source(source: str, rows: str | None = None) -> Proposal:
         proposal.remark("To load it as articles, `preset: news` replaces all but the url.", "feeds", name)
     draft.write()
     return proposal
+
+
+def _wrapped_at(row: Node, document: Document) -> str | None:
+    """Where nothing repeats, the path of a text that is an XML document of its own."""
+    for element in () if any(node.repeats for node in row.lineage) else xml.parse(document).iter():
+        if re.fullmatch(r"(?s)<\?xml.*|<([\w:]{5,})[\s>].*</\1>", (element.text or "").strip()):
+            return "".join(f"/{xml.written_name(each)}" for each in [*reversed([*element.iterancestors()]), element])
+    return None
 
 
 def _begun(name: str, source: str, **keys: str) -> Proposal:

@@ -300,3 +300,10 @@ def test_the_real_pipelines_import(corpus, tmp_path):
     document = b"""<FlightPlan xmlns="urn:ofp" flightPlanId="7"><Remarks><Remark remarkType="a">
         <Paragraph sequence="1"><Text>t</Text></Paragraph></Remark></Remarks></FlightPlan>"""
     assert read_rows(document, **feed).row(0)[:4] == ("7", "a", 1, "t")
+
+
+def test_the_file_path_column_holds_the_documents_address(imported, publisher, tmp_path):
+    url, activity = publisher.serve("/rates.xml", DOCUMENT), copy()
+    activity["typeProperties"]["source"]["additionalColumns"][0]["value"] = "$$FILEPATH"
+    imported(activity, others=parts(publisher.url("/")))
+    assert preview_rows(load_project(tmp_path / "feeds.yaml"), "load_rates", [])[0]["Bank"].to_list() == [url]

@@ -201,11 +201,22 @@ def test_the_corpus_loads_unedited(corpus):
     assert len(files) > 30
     for name, count in files.items():
         proposal = inspect_source(str(corpus / "rates" / name))
-        if "an XML document of its own" in proposal.yaml():
-            continue
         keys = feed_of(proposal)
         rows = read_rows(corpus / "rates" / name, **keys)
         # The expected counts leave out indexes and placeholders.
         assert rows.height >= count if name.startswith(("fed", "rba")) else rows.height == count, name
         assert not rows.select(keys["key"]).is_duplicated().any(), name
         assert "ambiguous" in proposal.yaml() or any(kind.is_decimal() for kind in rows.dtypes), name
+
+
+def test_a_document_escaped_inside_another_is_unwrapped(tmp_path):
+    inner = '<?xml version="1.0" encoding="utf-16"?><Rates><R c="é">1.5</R><R c="b">2.5</R></Rates>'
+    file = tmp_path / "reply.xml"
+    file.write_text(f'<s:E xmlns:s="urn:s"><Result xmlns="urn:r">{inner.replace("<", "&lt;")}</Result></s:E>', "utf-8")
+    keys = feed_of(inspect_source(str(file)))
+    assert [(code, float(value)) for code, value in read_rows(file, **keys).select("c", "r").rows()] == [
+        ("é", 1.5),
+        ("b", 2.5),
+    ]
+    with pytest.raises(FeedAssetsError, match="matches no text"):
+        read_rows(b'<s:E xmlns:s="urn:s"><s:Fault/></s:E>', **keys)

@@ -51,7 +51,7 @@ def mapping(translator: Any, added: Json, table: dict[str, Json], todo: Callable
             columns[name] = _additional(added[extra[1]], keys)
             if columns[name].get("sql") == "null":
                 todo(
-                    f"The additional column {extra[1]} is null here: its value is the run's or the file's.",
+                    f"The additional column {extra[1]} is null here: its value is the run's.",
                     "columns",
                     name,
                 )
@@ -90,7 +90,9 @@ def _typed(source: Json, sink: Json) -> Json:
 
 def _additional(value: Any, keys: Json) -> Json:
     if isinstance(value, str) and value == NOW:
-        return {"sql": "now()", "type": keys.get("type", "timestamp"), "descriptive": True}
+        return {"receipt": "received", "type": keys.get("type", "timestamp"), "descriptive": True}
+    if value == "$$FILEPATH":
+        return {"receipt": "source"} | keys
     if value in ("", None) or re.search(r"^\$\$|\$\{|\{date|^\*$", str(value)):
         return {"sql": "null"} | keys
     return {"default": str(value)} | keys
