@@ -1,5 +1,8 @@
 """The `feed-assets` command. Each command imports what it needs when it runs, so that quick ones stay quick."""
 
+import atexit
+import gc
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -44,3 +47,8 @@ class _Commands(click.Group):
 def main(context: click.Context, config: Path) -> None:
     """Load XML and RSS feeds into tables, and export SQL results as XML files."""
     context.obj = config
+    # Together these are a fifth of a short command. Modules and rows are many small objects, in next to no cycles,
+    # and httpx would import rich for a command line of its own.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

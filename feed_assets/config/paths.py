@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-_PART = r"[A-Za-z_\u00c0-\ufffd][\w.\u00b7\u00c0-\ufffd-]*"
+# A name, by the characters that it lacks: Python takes 5 ms to compile each range that spans the alphabets.
+_PART = r"[^\x00-@\[-^`{-\xbf][^\x00-,/:-@\[-^`{-\xb6\xb8-\xbf]*"
 _NAME = rf"{_PART}(?::{_PART})?"
 _LITERAL = r"""(?:"[^"]*"|'[^']*')"""
 _TOKEN = re.compile(rf"{_LITERAL}|\d+\.?\d*|\.\d+|\.\.|::|//|!=|<=|>=|{_PART}:\*|{_NAME}|\S")

@@ -1,7 +1,5 @@
 """Run the assets in this process, for the CLI."""
 
-import atexit
-import gc
 import sqlite3
 import uuid
 from contextlib import suppress
@@ -37,8 +35,6 @@ def materialize(project: Project, work: Work, progress: Progress = lambda messag
         jobs=[dg.define_asset_job(chain.name, wanted.asset_selection)],
     ).resolve_job_def(chain.name)
     quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-    gc.set_threshold(100_000)  # a long range makes many small objects, and next to no cycles
-    atexit.register(gc.freeze)  # or Python spends a tenth of a short run collecting Dagster's modules at exit
     home = dagster_home(project)
     try:
         with open_instance(home, compute_logs=_NO_CAPTURE) as instance, alive(instance, run_id):
