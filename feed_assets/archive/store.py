@@ -13,7 +13,7 @@ from typing import IO, Any, cast
 
 from feed_assets.archive.receipts import Note, Receipt, from_lines, to_lines
 from feed_assets.errors import FeedAssetsError
-from feed_assets.storage import explained, locate, replacing
+from feed_assets.storage import explained, locate, masked, replacing
 
 FORMAT = 1
 _NOT_GZIP = (gzip.BadGzipFile, EOFError, zlib.error)
@@ -34,10 +34,10 @@ def fingerprint(document: IO[bytes]) -> tuple[str, int]:
 
 class Archive:
     def __init__(self, address: str, folder: Path, feed: str) -> None:
-        self._address = address.rstrip("/")
+        self._address = masked(address).rstrip("/")  # only ever shown
         self._feed = feed
         with explained(address):
-            self._fs, self._root = locate(self._address, folder)
+            self._fs, self._root = locate(address.rstrip("/"), folder)
 
     def place(self, sha256: str) -> str:
         """Where a document is, as users should see it."""
@@ -47,9 +47,7 @@ class Archive:
         with explained(self._address):
             self._fs.invalidate_cache()
             with suppress(FileNotFoundError):
-                version = json.loads(self._fs.cat_file(f"{self._root}/format.json"))["format"]
-                if version > FORMAT:
-                    raise FeedAssetsError(f"{self._address} has archive format {version}. Upgrade feed-assets.")
+                self._check_format(self._fs.cat_file(f"{self._root}/format.json"))
             try:
                 paths = self._fs.ls(f"{self._root}/{self._feed}/receipts", detail=False)
             except FileNotFoundError:
@@ -117,6 +115,16 @@ class Archive:
         """Whether the user has given up on a damaged document."""
         with explained(self._address):
             return bool(self._fs.exists(f"{self._root}/{self._document(sha256)}.lost"))
+
+    def _check_format(self, content: bytes) -> None:
+        try:
+            version = int(json.loads(content)["format"])
+        except (ValueError, KeyError, TypeError):
+            raise DamagedError(
+                f"The archive's {self._address}/format.json is damaged. Restore it from a backup, or delete it."
+            ) from None
+        if version > FORMAT:
+            raise FeedAssetsError(f"{self._address} has archive format {version}. Upgrade feed-assets.")
 
     def _document(self, sha256: str) -> str:
         return f"{self._feed}/documents/{sha256[:2]}/{sha256}.gz"

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from pydantic import ByteSize, Field, ModelWrapValidatorHandler, model_validator
 
 from feed_assets.config.calendar import Calendar
+from feed_assets.config.columns import NUMBERS
 from feed_assets.config.fields import Duration, Fraction, Model, OneOrMany, did_you_mean, invalid
 from feed_assets.config.mapping import ColumnType, Mapping
 from feed_assets.config.presets import with_preset
@@ -82,6 +83,8 @@ class Feed(Mapping):
         for at, name in named:
             if name not in stored:
                 raise invalid(f"{name!r} is not a stored column.{did_you_mean(name, stored)}", at)
+            if at == "watch" and (stored[name].type.kind not in NUMBERS or stored[name].type.is_list):
+                raise invalid(f"{name!r} is {stored[name].type}, not a number.", at)
         if any(stored[name].descriptive for name in self.key):
             raise invalid("A key column cannot be descriptive.", "key")
         if self.write == "merge" and not self.key:
@@ -123,6 +126,10 @@ class Feed(Mapping):
 
     def day_of(self, moment: dt.datetime) -> dt.date:
         return moment.astimezone(ZoneInfo(self.timezone)).date()
+
+    def horizon(self, moment: dt.datetime) -> dt.date:
+        """The last date that is usual in a document at this moment. A day is allowed for an unset time zone."""
+        return self.day_of(moment) + dt.timedelta(days=self.ahead + 1)
 
     def due_at(self, day: dt.date) -> dt.datetime:
         return dt.datetime.combine(day, dt.time(), ZoneInfo(self.timezone)) + self.due

@@ -66,19 +66,11 @@ def rows_in_file(exported: Exported) -> dg.AssetCheckResult:
 def table_faults(run: Run, loaded: Loaded) -> dict[date | None, str]:
     if loaded.error:
         return dict.fromkeys(run.days, loaded.error)
-    return loaded.unreadable | {
-        day: f"{loaded.destination} has {found} rows{f' for {day}' if day else ''}, but {parsed} were parsed."
-        for day, (parsed, found) in loaded.counts.items()
-        if not run.counts_match(loaded, day)
-    }
+    return loaded.unreadable | loaded.miscounts
 
 
 def file_faults(exported: Exported) -> dict[date | None, str]:
-    return exported.errors | {
-        day: f"{written.files[0]} has {written.rows_in_file} rows, but the query gave {written.rows}."
-        for day, written in exported.files.items()
-        if written.rows_in_file not in (None, written.rows)
-    }
+    return exported.errors | exported.miscounts
 
 
 def _result(faults: list[str], severity: Severity = Severity.ERROR, **counts: int) -> dg.AssetCheckResult:

@@ -11,11 +11,14 @@ loads neither Dagster nor Polars.
 """
 
 from feed_assets.pipeline.collecting import Collected, ingest, live_failures, poll
+from feed_assets.pipeline.days import Day, days_between, spell_days
 from feed_assets.pipeline.exporting import Exported, exports_of, feeds_read
 from feed_assets.pipeline.loading import Loaded, counted
-from feed_assets.pipeline.record import Archived, Day, Record, days_between, first_partition
+from feed_assets.pipeline.outcome import Outcome
+from feed_assets.pipeline.record import Archived, Record, first_partition
+from feed_assets.pipeline.running import Run
 from feed_assets.pipeline.watching import Freshness, count_jump, freshness, missing, series, value_jumps
-from feed_assets.pipeline.work import Outcome, Run, Work, outstanding, refresh, spell_days
+from feed_assets.pipeline.work import Work, outstanding, refresh
 
 __all__ = [
     "Archived",

@@ -1,28 +1,22 @@
 """Get documents into the archive: by a poll, from history, or from files that someone downloaded."""
 
 import json
-import re
 import time
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from pathlib import Path
-from typing import IO, Any
 
 from feed_assets import sources
 from feed_assets.archive import Note, Receipt, fingerprint
-from feed_assets.archive.receipts import Via
 from feed_assets.config import History
 from feed_assets.errors import ConfigError
+from feed_assets.pipeline.addresses import fill, is_dated, is_glob, names_one_day
+from feed_assets.pipeline.days import Day, days_between, is_within, spans
+from feed_assets.pipeline.fetching import Request, fetch
 from feed_assets.pipeline.index import Row
-from feed_assets.pipeline.record import Record, days_between, now
-
-_TEMPLATE = re.compile(r"(?<!\$)\{(year|date)(?::([^}]*))?\}")
-_DOCUMENTS_PER_FILE = 500  # of receipts: bounds the open documents, and what a kill has to fetch again
-_GONE_FOR = 7 * 86_400  # seconds before a source that answered 410 is tried again
-_LONGEST_WAIT = 86_400  # seconds, whatever Retry-After says
+from feed_assets.pipeline.record import Record, now
+from feed_assets.storage import masked
 
 
 @dataclass
@@ -39,18 +33,17 @@ def poll(record: Record, deadline: float | None = None) -> Collected:
     """Fetch the live sources, and archive what changed. `deadline` is a time.monotonic() value."""
     feed, today = record.sync().feed, record.feed.day_of(now())
     written = sources.addresses(feed, record.project.folder)
-    due = dict.fromkeys(fill(address, today) for address in written)
+    requests = {address: Request(address) for address in (fill(entry, today) for entry in written)}
     ahead = days_between(today, today + timedelta(days=feed.ahead))
-    listed = due | dict.fromkeys(fill(address, day) for address in written if "{" in address for day in ahead)
+    for address in (fill(entry, day) for entry in written if is_dated(entry) for day in ahead):
+        requests.setdefault(address, Request(address, early=True))
+    listed = set(map(masked, requests))
 
     earlier = {receipt["id"] for receipt in record.current("poll")}
-    answered = _fetch(record, "poll", {address: (address, None) for address in listed}, deadline, set(due))
+    answers = fetch(record, "poll", requests, deadline)
     if deadline is None or time.monotonic() < deadline:
-        _note_departures(record, set(listed), answered)
-    record.index.run(
-        "delete from attempts where via = 'poll' and listed not in (select value from json_each(?))",
-        [*listed],
-    )
+        _note_departures(record, listed, answers)
+    record.index.run("delete from attempts where via = 'poll' and listed not in ?", [*listed])
     current = record.current("poll")
     failures = live_failures(record)
     tried = len(failures.keys() | {receipt["source"] for receipt in current})
@@ -76,20 +69,22 @@ def read_history(
     failures: dict[str, str] = {}
     for history in record.feed.history:
         if not refetch:
-            lacking = [day for day, state in record.days(lacking).items() if day and state.status == "missing"]
-        wanted = {
-            fill(history.url, day): (history.url, str(day) if _one_day_each(history.url) else None)
+            lacking = [day for day, state in record.days(lacking).items() if day and _lacks(day, state, today)]
+        requests = {
+            fill(history.url, day): Request(history.url, str(day) if names_one_day(history.url) else None)
             for day in lacking
             if _holds(history, day, today)
         }
-        if wanted:
-            answers = [answer for group in _fetch(record, "history", wanted, deadline).values() for answer in group]
-            fetched = {answer.address for answer in answers if not answer.error}
+        if requests:
+            fetched = {answer.address for answer in fetch(record, "history", requests, deadline) if not answer.error}
             receipts = [receipt for receipt in record.current("history") if receipt["address"] in fetched]
-            failures |= record.faults(receipts) | {a.address: a.error for a in answers if a.error}
+            # From the index, which also has the addresses that were left alone, as an earlier answer asked.
+            unfetched = "select address, error from attempts where error is not null and listed in ? order by address"
+            failures |= record.faults(receipts, lacking)
+            failures |= dict(map(tuple, record.index.run(unfetched, [*map(masked, requests)])))
             if refetch:
-                spans = record.spans(receipts)
-                lacking = [day for day in lacking if not any(first <= day <= last for first, last in spans)]
+                spanned = spans(record.feed, receipts)
+                lacking = [day for day in lacking if not is_within(day, spanned)]
     return list(failures.values())
 
 
@@ -97,8 +92,8 @@ def ingest(record: Record, files: Sequence[Path], source: str | None = None) -> 
     """Archive files as documents of `source`, or of the feed's only address. Otherwise each is its own source."""
     feed = record.sync().feed
     if source and feed.url and source not in feed.url:
-        raise ConfigError(f"{source} is not a url of feed {record.name}. Write it as feeds.yaml does.")
-    if not source and len(feed.url) == 1 and not re.search(r"^(?!https?:).*[*?\[]|(?<!\$)\{", feed.url[0]):
+        raise ConfigError(f"{masked(source)} is not a url of feed {record.name}. Write it as feeds.yaml does.")
+    if not source and len(feed.url) == 1 and not is_glob(feed.url[0]) and not is_dated(feed.url[0]):
         source = feed.url[0]
     if not source and not feed.partitioned:
         raise ConfigError(f"Feed {record.name} holds each source's latest document: say which with --source.")
@@ -107,7 +102,7 @@ def ingest(record: Record, files: Sequence[Path], source: str | None = None) -> 
     given: dict[tuple[str, str], Path] = {}
     receipts: list[Receipt] = []
     for file in files:
-        address = source or file.name
+        address = masked(source) if source else file.name
         for name, document in sources.read_file(file, feed.max_size):
             name = address + name.removeprefix(str(file))  # a zip member keeps its own name
             with document:
@@ -120,8 +115,7 @@ def ingest(record: Record, files: Sequence[Path], source: str | None = None) -> 
     if receipts:
         record.archive.write_receipts(receipts)
 
-    among = "select * from receipts where sha256 in (select value from json_each(?))"
-    stored = record.sync().index.run(among, [sha256 for _, sha256 in given])
+    stored = record.sync().index.run("select * from receipts where sha256 in ?", [sha256 for _, sha256 in given])
     failures = {
         str(path): error.replace(row["source"], str(path))
         for row in stored
@@ -132,12 +126,8 @@ def ingest(record: Record, files: Sequence[Path], source: str | None = None) -> 
     return _collected(len(given), [row for row in stored if row["received"] in stamps], failures)
 
 
-def fill(address: str, day: date) -> str:
-    return _TEMPLATE.sub(lambda field: day.strftime(field[2] or ("%Y" if field[1] == "year" else "%Y-%m-%d")), address)
-
-
-def _one_day_each(address: str) -> bool:
-    return fill(address, date(2000, 1, 11)) != fill(address, date(2000, 1, 12))
+def _lacks(day: date, state: Day, today: date) -> bool:
+    return state.status == "missing" or state.presumed or (state.status == "pending" and day < today)
 
 
 def _holds(history: History, day: date, today: date) -> bool:
@@ -150,124 +140,18 @@ def _collected(count: int, new: Sequence[Row], failures: dict[str, str]) -> Coll
     return Collected(count, [receipt["id"] for receipt in new], failures, notes)
 
 
-def _fetch(
-    record: Record,
-    via: Via,
-    wanted: Mapping[str, tuple[str, str | None]],
-    deadline: float | None,
-    due: set[str] | None = None,
-) -> dict[str, list[sources.Answer]]:
-    """Fetch and archive addresses, each given with its entry in feeds.yaml and the day that it asks for."""
-    index = record.index
-    current = {receipt["source"]: receipt for receipt in record.current(via)}
-    validators = {
-        r["address"]: json.loads(r["validators"]) for r in sorted(current.values(), key=lambda r: r["received"])
-    }
-    attempts = {row["address"]: row for row in index.run("select * from attempts")}
-    # Longest unvisited first, so that polls cut short by a deadline still reach every source in turn.
-    addresses = sorted(
-        (address for address in wanted if address not in attempts or attempts[address]["not_before"] <= time.time()),
-        key=lambda address: attempts[address]["time"] if address in attempts else 0,
-    )
-    answered: dict[str, list[sources.Answer]] = defaultdict(list)
-    refreshed = []
-    with _Intake(record) as intake:
-        for answer in sources.fetch(addresses, record.feed, record.project.folder, validators, deadline):
-            answered[answer.listed].append(answer)
-            listed, asked = wanted[answer.listed]
-            for source, document in answer.documents:
-                sha256, size = fingerprint(document)
-                known = current.get(source)
-                # An answer that repeats itself for a day now due shows that the day has no rows.
-                if known and known["sha256"] == sha256 and not (asked and _was_early(record, known)):
-                    refreshed.append((json.dumps(answer.validators), known["id"]))
-                    document.close()
-                    continue
-                intake.add(
-                    document,
-                    via=via,
-                    source=source,
-                    address=answer.address,
-                    listed=listed,
-                    sha256=sha256,
-                    size=size,
-                    validators=answer.validators,
-                    asked=asked,
-                    base_url=answer.base_url,
-                    content_type=answer.content_type,
-                )
-    outcomes = [
-        (a.address, a.listed, via, time.time(), _error(a, due), time.time() + _wait(a))
-        for answers in answered.values()
-        for a in answers
-    ]
-    with index.transaction():
-        index.many("update receipts set validators = ? where id = ?", refreshed)
-        index.run("delete from attempts where listed in (select value from json_each(?))", [*answered])
-        index.many("insert or replace into attempts values (?, ?, ?, ?, ?, ?)", outcomes)
-    record.sync()
-    return answered
-
-
-def _was_early(record: Record, receipt: Row) -> bool:
-    due = record.feed.due_at(date.fromisoformat(receipt["asked"])) if receipt["asked"] else None
-    return due is not None and datetime.fromisoformat(receipt["received"]) < due <= now()
-
-
-def _error(answer: sources.Answer, due: set[str] | None) -> str | None:
-    """A file for a day ahead is not late."""
-    return None if due is not None and answer.listed not in due and answer.status == 404 else answer.error
-
-
-def _wait(answer: sources.Answer) -> float:
-    return _GONE_FOR if answer.status == 410 else min(answer.retry_after or 0, _LONGEST_WAIT)
-
-
-def _note_departures(record: Record, listed: set[str], answered: Mapping[str, list[sources.Answer]]) -> None:
+def _note_departures(record: Record, listed: Collection[str], answers: Sequence[sources.Answer]) -> None:
     """Note the sources that have left feeds.yaml, their glob or their zip file."""
-    answers = {answer.address: answer for group in answered.values() for answer in group}
-    failed = {address for address, answer in answers.items() if answer.error}
+    members = {answer.address: {source for source, _ in answer.documents} for answer in answers}
+    expanded = {masked(answer.listed) for answer in answers} - {answer.address for answer in answers if answer.error}
 
     def has_left(receipt: Row) -> bool:
-        if answer := answers.get(receipt["address"]):
-            return bool(answer.documents) and all(source != receipt["source"] for source, _ in answer.documents)
-        return receipt["listed"] not in listed or (receipt["listed"] in answered and receipt["listed"] not in failed)
+        if receipt["address"] in members:  # an error, or "not modified", has none
+            return bool(members[receipt["address"]]) and receipt["source"] not in members[receipt["address"]]
+        return receipt["listed"] not in listed or receipt["listed"] in expanded
 
     present = record.current("poll") + ([] if record.feed.partitioned else record.current("ingest"))
     if gone := sorted({receipt["source"] for receipt in present if has_left(receipt)}):
         stamp = record.stamp()
         record.archive.write_receipts([Note("gone", stamp, {"source": source}) for source in gone])
         record.sync()
-
-
-class _Intake:
-    """Stores documents side by side, then their receipts in one file."""
-
-    def __init__(self, record: Record) -> None:
-        self._record = record
-        self._pool = ThreadPoolExecutor(8)
-        self._waiting: list[tuple[Future[None], dict[str, Any]]] = []
-
-    def add(self, document: IO[bytes], **receipt: Any) -> None:
-        self._waiting.append((self._pool.submit(self._store, receipt["sha256"], document), receipt))
-        if len(self._waiting) >= _DOCUMENTS_PER_FILE:
-            self._flush()
-
-    def _store(self, sha256: str, document: IO[bytes]) -> None:
-        with document:
-            self._record.archive.write_document(sha256, document)
-
-    def _flush(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        for stored, _ in waiting:
-            stored.result()
-        if waiting:
-            received = self._record.stamp()
-            self._record.archive.write_receipts([Receipt(received=received, **receipt) for _, receipt in waiting])
-
-    def __enter__(self) -> "_Intake":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self._pool:
-            self._flush()

@@ -1,5 +1,6 @@
 """Which feeds an export reads, which of its files are due, and writing them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -10,9 +11,10 @@ from zoneinfo import ZoneInfo
 from feed_assets.config import Project
 from feed_assets.destinations import Ledger, dialect_of, open_destination
 from feed_assets.errors import ConfigError, FeedAssetsError
+from feed_assets.pipeline.days import day_named, name_of
 from feed_assets.pipeline.index import ALL, digest
 from feed_assets.pipeline.loading import table_of
-from feed_assets.pipeline.record import Record, day_named, name_of
+from feed_assets.pipeline.record import Record
 
 if TYPE_CHECKING:
     from feed_assets.xml_export.exporter import Written
@@ -26,13 +28,22 @@ class Exported:
     errors: dict[date | None, str] = field(default_factory=dict)
     waiting: dict[date | None, str] = field(default_factory=dict)  # for another feed's rows
 
+    @property
+    def miscounts(self) -> dict[date | None, str]:
+        """The files that hold another number of rows than their query gave."""
+        return {
+            day: f"{written.files[0]} has {written.rows_in_file} rows, but the query gave {written.rows}."
+            for day, written in self.files.items()
+            if written.rows_in_file not in (None, written.rows)
+        }
+
 
 def feeds_read(project: Project, name: str) -> list[str]:
     """The feeds whose tables an export reads. It takes the first one's partitions."""
     export = project.export(name)
     tables = _tables(export.query, dialect_of(project.destination(export.source)))
     place = {
-        feed_name: export.query.lower().find(table.rpartition(".")[2])
+        feed_name: _place_in(export.query, table)
         for feed_name, feed in project.feeds.items()
         for table in (feed.table.lower(), f"{feed.table.lower()}_rejects")
         if export.source in feed.to and tables & {table, *(f"{usual}.{table}" for usual in ("main", "public", "dbo"))}
@@ -46,6 +57,12 @@ def feeds_read(project: Project, name: str) -> list[str]:
     return feeds
 
 
+def _place_in(query: str, table: str) -> int:
+    """Where a query first names a table: as a whole word, and not to qualify a column."""
+    found = re.search(rf"(?<!\w){re.escape(table.rpartition('.')[2])}(?![\w.])", query, re.IGNORECASE)
+    return found.start() if found else len(query)
+
+
 def exports_of(project: Project, feed: str) -> list[str]:
     """The exports that take this feed's partitions."""
     return [name for name in project.exports if feeds_read(project, name)[:1] == [feed]]
@@ -55,7 +72,7 @@ def due(record: Record, name: str) -> dict[str, str]:
     """The files of an export whose inputs changed since they were written, each with its inputs' token."""
     written = dict(map(tuple, record.index.run("select day, token from exported where export = ?", name)))
     tokens, _ = _inputs(record, name)
-    return {day: token for day, token in tokens.items() if written.get(day) != token}
+    return {day: token for day, token in tokens.items() if not written.get(day, "").startswith(token)}
 
 
 def write_export(project: Project, name: str, days: Sequence[date | None]) -> Exported:
@@ -77,7 +94,8 @@ def write_export(project: Project, name: str, days: Sequence[date | None]) -> Ex
         if export.daily:
             _write(project, name, [date.fromisoformat(day) for day in sorted(todo)], exported)
         else:
-            _write(project, name, [[None, *loaded_days(record, export.source)][-1] or record.sync().newest()], exported)
+            held = [day for day in loaded_days(record, export.source) if day]  # none, if the table is unpartitioned
+            _write(project, name, [held[-1] if held else record.sync().newest()], exported)
         written |= todo
     exported.waiting = {day_named(day): reason for day, reason in waiting.items() if day in wanted}
     changed = due(record.sync(), name)
@@ -122,7 +140,12 @@ def _inputs(record: Record, name: str) -> tuple[dict[str, str], dict[str, str]]:
                 if state.status != "closed":
                     waiting[name_of(day)] = f"Export {name} waits for feed {other.name} to load {day}."
     ready = [day for day in days if day not in waiting]
-    return {day: digest(shape, whole, *(ledger.get(day) for ledger in (own, *ledgers))) for day in ready}, waiting
+    tokens = {day: digest(shape, whole, *(ledger.get(day) for ledger in (own, *ledgers))) for day in ready}
+    # A truncated or merged table holds only the present, so only the newest file follows it. Its token is a
+    # suffix, which `due` overlooks once the file is no longer the newest.
+    if export.daily and ready:
+        tokens[ready[-1]] += "".join(ledger.get(ALL, "") for ledger in ledgers)
+    return tokens, waiting
 
 
 def _ledger(record: Record, destination: str) -> Ledger:

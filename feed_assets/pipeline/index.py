@@ -23,23 +23,31 @@ create table if not exists files (name text primary key) without rowid;
 create table if not exists receipts (
     id integer primary key, via, received, source, address, listed, sha256, size, validators, base_url,
     content_type, asked,
-    rank, first_day, last_day, error, notes  -- null until the document has been read
+    -- The rest are null until the document has been read. `reach` is its last date that is not far ahead,
+    -- and `rank` its place in the order of documents.
+    rank, first_day, last_day, reach, error, notes
 );
 create index if not exists receipts_by_rank on receipts (rank);
 create index if not exists receipts_by_via on receipts (via, received);
+-- Each source's latest receipt; null once it has gone.
 create table if not exists current (source, via, received, receipt, primary key (source, via));
 create table if not exists asked (received, first_day, last_day);
 create table if not exists looked (day text primary key);
 create table if not exists exported (export, day, token, received, primary key (export, day));
+-- How each address, gap or step last fared. Only this table cannot be made again.
 create table if not exists attempts (address text primary key, listed, via, time, error, not_before);
 """
 _JUDGED = """
+-- What a document says of a day. `digest` is of its values; `token` also of descriptions and the table's shape.
 create table if not exists entries (day, receipt, rows, digest, token, error, rejects, primary key (day, receipt));
 create index if not exists entries_by_receipt on entries (receipt);
+-- What the entries come to. `chain` lists the receipts that the rows come from; `live` is any but history.
 create table if not exists days (day text primary key, token, rows, chain, live, error, rejects);
+-- Under merge: each document and day that changed rows. `token` names the series up to here.
 create table if not exists changes (seq integer primary key, receipt, day, rows, digest, token, total);
 create index if not exists changes_by_day on changes (day);
 create index if not exists changes_by_token on changes (token);
+-- Under merge: each key's hash, with the change and the position in its document that hold its row now.
 create table if not exists items (key blob primary key, digest, change, position, first_change) without rowid;
 create index if not exists items_by_change on items (change);
 """
@@ -69,10 +77,10 @@ class Index:
             self._db.close()
 
     def run(self, sql: str, *values: Any) -> list[Row]:
-        """Run a statement. A list among the values is bound as JSON, for `in (select value from json_each(?))`."""
+        """Run a statement. `in ?` takes a list, of any length."""
         with self._explained():
             bound = [json.dumps(value) if isinstance(value, list) else value for value in values]
-            return self._db.execute(sql, bound).fetchall()
+            return self._db.execute(sql.replace(" in ?", " in (select value from json_each(?))"), bound).fetchall()
 
     def value(self, sql: str, *values: Any) -> Any:
         rows = self.run(sql, *values)
@@ -83,7 +91,7 @@ class Index:
             self._db.executemany(sql, rows)
 
     def receipts(self, ids: Sequence[int]) -> list[Row]:
-        return self.run("select * from receipts where id in (select value from json_each(?)) order by rank", [*ids])
+        return self.run("select * from receipts where id in ? order by rank", [*ids])
 
     @contextmanager
     def transaction(self, kind: str = "immediate") -> Iterator[None]:

@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
 from feed_assets.config import ColumnType
 from feed_assets.destinations import Change, Destination, Ledger, Table, open_destination
+from feed_assets.pipeline.days import day_named, name_of
 from feed_assets.pipeline.index import ALL, digest
-from feed_assets.pipeline.record import Record, day_named, name_of
+from feed_assets.pipeline.record import Record
 
 Connect = Callable[..., Any] | None
 _REJECTS = {
@@ -31,6 +32,7 @@ class Loaded:
     destination: str
     written: int = 0  # rows
     counts: dict[date | None, tuple[int, int]] = field(default_factory=dict)  # rows parsed, rows in the table
+    miscounts: dict[date | None, str] = field(default_factory=dict)  # where those two disagree
     unreadable: dict[date | None, str] = field(default_factory=dict)
     error: str | None = None
 
@@ -48,7 +50,7 @@ def behind(record: Record, name: str) -> dict[str, str]:
     """The days on which a destination differs from the archive, each with the token that it should have."""
     destination = destination_of(record, name)
     ledger = destination.ledger(table_of(record))
-    stale = _differing(_tokens(record), ledger)
+    stale = _differing(record.tokens(), ledger)
     if record.feed.write == "merge" and (head := _head(record)) and head != ledger.get(ALL):
         stale = stale or {name_of(record.newest()): head}
     if record.feed.on_bad_row == "quarantine":
@@ -69,12 +71,15 @@ def load(
     """Write those of these days that differ, or with `rewrite` all that have rows. A merge takes every change."""
     destination, table, loaded = destination_of(record, name, connect), table_of(record), Loaded(name)
     names = {name_of(day) for day in days}
-    record.sync().ask([day for day, state in record.days(days).items() if day and state.status == "loaded"])
+    wanted = record.sync().wanted()
+    record.ask(
+        [day for day, state in record.days(days).items() if day and state.status == "loaded" and str(day) not in wanted]
+    )
 
     # The archive is read inside the destination's turn, so a slower run never writes older rows over newer.
     def replace_days(ledger: Ledger) -> Change | None:
         with record.sync().index.transaction("deferred"):
-            tokens = {day: token for day, token in _tokens(record).items() if day in names}
+            tokens = {day: token for day, token in record.tokens().items() if day in names}
             tokens = tokens if rewrite or rebuild else _differing(tokens, ledger)
             if not tokens:
                 return None
@@ -91,18 +96,26 @@ def load(
     if record.feed.on_bad_row == "quarantine":
         destination.load(_rejects_table(record), lambda ledger: _rejects_change(record.sync(), ledger))
 
-    loaded.counts = counted(record, name, [day for day in days if day not in loaded.unreadable]).counts
-    return loaded
+    checked = counted(record, name, [day for day in days if day not in loaded.unreadable])
+    return replace(loaded, counts=checked.counts, miscounts=checked.miscounts)
 
 
 def counted(record: Record, name: str, days: Sequence[date | None]) -> Loaded:
     """Compare a destination's counts with the archive's, and write nothing."""
     table, loaded = table_of(record), Loaded(name)
-    found = destination_of(record, name).count(table)
+    counts = destination_of(record, name).count(table)
+    total = sum(counts.values())
     for day, state in record.days(days).items():
-        if state.status == "loaded":
-            parsed = _total(record) if table.write == "merge" else state.rows
-            loaded.counts[day] = parsed, found.get(day, 0) if table.write == "dates" else sum(found.values())
+        if state.status != "loaded":
+            continue
+        parsed = _total(record) if table.write == "merge" else state.rows
+        found, on = (counts.get(day, 0), f" for {day}") if table.write == "dates" else (total, "")
+        loaded.counts[day] = parsed, found
+        if found < parsed or (found > parsed and table.write != "merge"):  # a merged table may hold others' rows
+            loaded.miscounts[day] = (
+                f"{table.name} in {name} has {found} rows{on}, but {parsed} were parsed. "
+                f"Was it changed by hand? `feed-assets rebuild {record.name}` writes it again."
+            )
     return loaded
 
 
@@ -123,7 +136,7 @@ def _merge(record: Record, destination: Destination, loaded: Loaded, everything:
             # A table that follows another series may hold any of these keys, so it is not caught up in parts.
             part = changes if everything or (ledger and not applied) else next(batches(changes, _MERGED_AT_ONCE), [])
             finished, written = len(part) == len(changes), 0
-            tokens = _differing(_tokens(record), ledger) if finished else {}
+            tokens = _differing(record.tokens(), ledger) if finished else {}
             if not part and not tokens:
                 return None
             rows, unseen = merged_rows(index, record.reader, [change["seq"] for change in part])
@@ -135,10 +148,6 @@ def _merge(record: Record, destination: Destination, loaded: Loaded, everything:
     while not finished:
         destination.load(table_of(record), next_changes)
         loaded.written += written
-
-
-def _tokens(record: Record) -> Ledger:
-    return {name: day["token"] for name, day in record.wanted().items() if day["token"]}
 
 
 def _differing(tokens: Ledger, ledger: Ledger) -> Ledger:

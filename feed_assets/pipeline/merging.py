@@ -17,8 +17,7 @@ def merge(index: Index, reader: Reader, new: Sequence[int]) -> set[str]:
     """Add the changes that these documents make. Returns the days whose changes may differ now."""
     receipts = [receipt for receipt in index.receipts(new) if receipt["last_day"]]
     head = index.value(
-        "select rank from receipts where last_day is not null and id not in (select value from json_each(?)) "
-        "order by rank desc limit 1",
+        "select rank from receipts where last_day is not null and id not in ? order by rank desc limit 1",
         [*new],
     )
     days: set[str] = set()
@@ -83,7 +82,7 @@ def merged_rows(index: Index, reader: Reader, changes: Sequence[int]) -> tuple[p
     items = index.run(
         "select made.receipt, position, first.receipt, first_change from items "
         "join changes made on made.seq = change join changes first on first.seq = first_change "
-        "where change in (select value from json_each(?))",
+        "where change in ?",
         [*changes],
     )
     names = [RECEIPT, POSITION, "__first", "__first_change"]

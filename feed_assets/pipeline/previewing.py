@@ -8,9 +8,9 @@ import polars as pl
 from feed_assets import sources
 from feed_assets.config import Project
 from feed_assets.mapping import Document, Mapper
-from feed_assets.pipeline.collecting import fill
+from feed_assets.pipeline.addresses import fill
+from feed_assets.pipeline.outcome import Outcome
 from feed_assets.pipeline.record import now
-from feed_assets.pipeline.work import Outcome
 
 
 def preview_rows(project: Project, name: str, files: Sequence[Path]) -> tuple[pl.DataFrame, Outcome]:

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -12,28 +12,17 @@ from weakref import WeakValueDictionary
 
 from feed_assets.archive import Archive, DamagedError, Note
 from feed_assets.config import Mapping, Project, expand
-from feed_assets.pipeline.index import ALL, Index, Row, digest
+from feed_assets.pipeline.days import Day, day_named, is_within, name_of, spans
+from feed_assets.pipeline.index import Index, Row, digest
 
 if TYPE_CHECKING:
     import polars as pl
 
     from feed_assets.pipeline.reading import Reader
 
-Status = Literal["loaded", "closed", "pending", "missing"]
-_RULES = 1  # raise this when a release reads the same documents differently: indexes are then made afresh
-_JUDGED_BY = {*Mapping.model_fields, "key", "checks", "on_bad_row", "write", "start"}
+_RULES = 2  # raise this when a release reads the same documents differently: indexes are then made afresh
+_JUDGED_BY = {*Mapping.model_fields, "key", "checks", "on_bad_row", "write", "start", "ahead"}
 _readers: "WeakValueDictionary[Path, Reader]" = WeakValueDictionary()
-
-
-@dataclass
-class Day:
-    status: Status
-    rows: int = 0
-    reason: str = ""  # why it is not loaded; if it is, what was wrong with a later document
-    bad: bool = False  # a document carries it, but with bad data
-    previous_rows: int | None = None  # the previous publication's count
-    rejects: int = 0
-    receipts: list[int] = field(default_factory=list)  # for Record.documents
 
 
 @dataclass(frozen=True)
@@ -48,18 +37,6 @@ class Archived:
 
 def now() -> datetime:
     return datetime.now(UTC)
-
-
-def days_between(first: date, last: date) -> list[date]:
-    return [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
-
-
-def name_of(day: date | None) -> str:
-    return day.isoformat() if day else ALL
-
-
-def day_named(name: str) -> date | None:
-    return None if name == ALL else date.fromisoformat(name)
 
 
 def first_partition(project: Project, name: str) -> date:
@@ -119,7 +96,7 @@ class Record:
                 self.note("asked", {"from": min(new), "to": max(new)})
 
     def wanted(self) -> dict[str, Row]:
-        """What the table should hold: the days of live documents, and of history those asked for."""
+        """What the table should hold, by day: the days of live documents, and of history those asked for."""
         asked = self._asked()
         return {
             day["day"]: day
@@ -127,8 +104,12 @@ class Record:
             if day["live"] or self.feed.write == "merge" or any(a <= day["day"] <= b for a, b in asked)
         }
 
+    def tokens(self) -> dict[str, str]:
+        """The ledger of a table that is up to date: a token for each wanted day that has a good document."""
+        return {name: day["token"] for name, day in self.wanted().items() if day["token"]}
+
     def loadable_days(self) -> list[date | None]:
-        return [day_named(name) for name, day in self.wanted().items() if day["token"]]
+        return [*map(day_named, self.tokens())]
 
     def unread(self) -> list[str]:
         """Why each bad document gave no rows, oldest first."""
@@ -136,13 +117,14 @@ class Record:
             row[0] for row in self.index.run("select error from receipts where error is not null order by received")
         ]
 
-    def newest(self) -> date | None:
+    def newest(self, until: date = date.max) -> date | None:
         """The newest date with rows, in an unpartitioned feed too."""
         if self.feed.partitioned:
-            names = [name for name, day in self.wanted().items() if day["token"]]
+            names = [*self.tokens()]
         else:
-            names = [receipt["last_day"] for receipt in self.index.receipts(self.days([None])[None].receipts)]
-        return date.fromisoformat(max(names)) if names else None
+            held = self.index.receipts(self.days([None])[None].receipts)
+            names = [receipt[end] for receipt in held for end in ("reach", "last_day")]
+        return max((day for day in map(date.fromisoformat, names) if day <= until), default=None)
 
     def days(self, days: Iterable[date | None]) -> dict[date | None, Day]:
         names = {name_of(day): day for day in days}
@@ -150,26 +132,27 @@ class Record:
             row["day"]: row
             for row in self.index.run(
                 "select *, (select rows from days before where before.day < days.day and token is not null "
-                "order by day desc limit 1) as previous from days where day in (select value from json_each(?))",
+                "order by day desc limit 1) as previous from days where day in ?",
                 list(names),
             )
         }
-        spans = self.spans() if len(carried) < len(names) else []
+        of_the_past = "select * from receipts where via in ('history', 'ingest')"
+        spanned = spans(self.feed, self.index.run(of_the_past)) if len(carried) < len(names) else []
         found = {}
         for name, day in names.items():
             row = carried.get(name)
             if row and (row["token"] or row["error"]):
                 found[day] = Day(
                     "loaded" if row["token"] else "missing",
-                    row["rows"],
-                    row["error"] or "",
-                    bool(row["error"]),
-                    row["previous"] if day else self._count_before(row["rows"]),
-                    len(json.loads(row["rejects"] or "[]")),
-                    [receipt for receipt, speaks in json.loads(row["chain"]) if speaks],
+                    rows=row["rows"],
+                    reason=row["error"] or "",
+                    bad=bool(row["error"]),
+                    previous_rows=row["previous"] if day else self._count_before(row["rows"]),
+                    rejects=len(json.loads(row["rejects"] or "[]")),
+                    receipts=[receipt for receipt, speaks in json.loads(row["chain"]) if speaks],
                 )
             else:
-                found[day] = self._without_rows(day, spans) if day else Day("missing", reason="No good document yet.")
+                found[day] = self._without_rows(day, spanned)
         return found
 
     def _count_before(self, count: int) -> int | None:
@@ -179,33 +162,19 @@ class Record:
         counts = self.index.run(f"select rows {good} and source = ({latest}) order by rank desc limit 2")
         return count - counts[0][0] + counts[1][0] if counts[1:] else None
 
-    def _without_rows(self, day: date, spans: list[tuple[date, date]]) -> Day:
+    def _without_rows(self, day: date | None, spanned: list[tuple[date, date]]) -> Day:
         feed = self.feed
+        if not day:
+            return Day("missing", reason="No good document yet.")
         if feed.calendar and not feed.calendar.is_open(day):
             return Day("closed", reason="The calendar has no rows due on this day.")
-        if any(first <= day <= last for first, last in spans):
+        if is_within(day, spanned):
             return Day("closed", reason="A history document spans this day without it.")
         if now() < feed.due_at(day):
             return Day("pending", reason=f"Not due until {feed.due_at(day):%Y-%m-%d %H:%M %Z}.")
         if not feed.calendar and self.index.value("select 1 from looked where day = ?", str(day)):
-            return Day("closed", reason="A poll on this day found no new rows.")
+            return Day("closed", reason="A poll on this day found no new rows.", presumed=True)
         return Day("missing", reason="No archived document carries this day.")
-
-    def spans(self, receipts: Sequence[Row] | None = None) -> list[tuple[date, date]]:
-        """The ranges that history documents cover. One that answers for a past day with an earlier one covers it."""
-        if receipts is None:
-            receipts = self.index.run("select * from receipts where via in ('history', 'ingest')")
-        spans: list[tuple[date, date]] = []
-        for receipt in sorted((r for r in receipts if r["first_day"]), key=lambda r: r["first_day"]):
-            first, last = date.fromisoformat(receipt["first_day"]), date.fromisoformat(receipt["last_day"])
-            asked = receipt["asked"] and date.fromisoformat(receipt["asked"])
-            if asked and self.feed.due_at(asked) <= datetime.fromisoformat(receipt["received"]):
-                last = max(last, asked)
-            if spans and (first - spans[-1][1]).days <= 1:
-                spans[-1] = spans[-1][0], max(last, spans[-1][1])
-            else:
-                spans.append((first, last))
-        return spans
 
     def rows(self, days: Iterable[date | None], sample: bool = False) -> "tuple[pl.DataFrame, dict[date | None, str]]":
         """These days' rows, in the table's columns; and for a day that cannot be read, the reason.
@@ -218,13 +187,13 @@ class Record:
         from feed_assets.pipeline.reading import DAY
         from feed_assets.pipeline.resolving import resolve
 
-        among = "where day in (select value from json_each(?))", [name_of(day) for day in days]
+        names = [name_of(day) for day in days]
         damage: dict[str, DamagedError] = {}
         if self.feed.write == "merge":
-            changes = [seq for (seq,) in self.index.run(f"select seq from changes {among[0]} order by seq", among[1])]
+            changes = [seq for (seq,) in self.index.run("select seq from changes where day in ? order by seq", names)]
             rows, _ = merged_rows(self.index, self.reader, changes[-1:] if sample else changes)
         else:
-            found = self.index.run(f"select day, chain from days {among[0]}", among[1])
+            found = self.index.run("select day, chain from days where day in ?", names)
             rows, damage = resolve(self.index, self.reader, {day: json.loads(chain) for day, chain in found})
         if self.feed.date_column:
             rows = rows.with_columns(pl.col(DAY).alias(self.feed.date_column))
@@ -252,12 +221,14 @@ class Record:
         """Each source's latest receipt."""
         return self.index.run("select receipts.* from current join receipts on id = receipt where current.via = ?", via)
 
-    def faults(self, receipts: Sequence[Row]) -> dict[str, str]:
-        """What is wrong with these documents, by source: the whole of one, or the newest of its bad dates."""
+    def faults(self, receipts: Sequence[Row], days: Sequence[date] = ()) -> dict[str, str]:
+        """What is wrong with these documents, by source: the whole of one, or its newest bad date, of any or `days`."""
         bad_dates = self.index.run(
             "select receipt, max(day), error, count(*) from entries "
-            "where error is not null and receipt in (select value from json_each(?)) group by receipt",
+            "where error is not null and receipt in ? and (? or day in ?) group by receipt",
             [receipt["id"] for receipt in receipts],
+            not days,
+            [*map(str, days)],
         )
         errors = {r: error + (f" {n - 1} earlier dates are bad too." if n > 1 else "") for r, _, error, n in bad_dates}
         return {r["source"]: error for r in receipts if (error := r["error"] or errors.get(r["id"]))}

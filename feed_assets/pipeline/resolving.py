@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from itertools import groupby
 from typing import Any
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from feed_assets.archive import DamagedError
 from feed_assets.config import Feed
+from feed_assets.pipeline.addresses import is_glob
 from feed_assets.pipeline.index import ALL, Index, Row, digest
 from feed_assets.pipeline.merging import merge
 from feed_assets.pipeline.reading import (
@@ -37,7 +39,7 @@ def take_in(index: Index, reader: Reader, sources_left: bool) -> None:
         entries = [entry for verdict in verdicts for entry in _entries(feed, verdict, digests)]
         index.many("insert into entries values (?, ?, ?, ?, ?, ?, ?)", entries)
         index.many(
-            "update receipts set rank = ?, first_day = ?, last_day = ?, error = ?, notes = ? where id = ?",
+            "update receipts set rank = ?, first_day = ?, last_day = ?, reach = ?, error = ?, notes = ? where id = ?",
             [_summary(feed, verdict) for verdict in verdicts],
         )
         touched.update(entry[0] for entry in entries)
@@ -75,8 +77,8 @@ def chain_rows(index: Index, reader: Reader, chains: dict[str, Chain]) -> tuple[
 
 def entries_by_day(index: Index, days: Sequence[str]) -> Iterable[tuple[str, list[Row]]]:
     entries = index.run(
-        "select entries.*, source, listed, via from entries join receipts on id = receipt "
-        "where day in (select value from json_each(?)) order by day, rank",
+        "select entries.*, source, address, listed, via from entries join receipts on id = receipt "
+        "where day in ? order by day, rank",
         [*days],
     )
     return ((day, list(group)) for day, group in groupby(entries, lambda entry: entry["day"]))
@@ -91,26 +93,31 @@ def _chain(feed: Feed, good: list[Row]) -> list[Row]:
     if feed.write == "dates" and feed.key and len(value_columns(feed)) < len(feed.stored_columns):
         return without_echoes(good)  # superseded documents may still hold a row's first description
     speakers: dict[str, Row] = {}
-    for entry in good:
-        # With no key to match rows by, history and live documents of one day would double it.
-        if not feed.key and (entry["via"] == "history") != (good[-1]["via"] == "history"):
-            continue
-        source = entry["listed"] if entry["via"] == "history" and not feed.key else entry["source"]
+    for entry in good if feed.key else _one_telling(good):
+        source = entry["source"]
         earlier = speakers.pop(source, entry)
         speakers[source] = earlier if entry["digest"] and earlier["digest"] == entry["digest"] else entry
     return list(speakers.values())
 
 
+def _one_telling(good: list[Row]) -> list[Row]:
+    """With no key to match rows by, a day comes from live documents or from one history, or it would be doubled."""
+    if not good or good[-1]["via"] != "history":
+        return [entry for entry in good if entry["via"] != "history"]
+    # Several days' addresses may answer with the same day. A glob's files, like a zip's members, add up.
+    together = "listed" if is_glob(good[-1]["listed"]) else "address"
+    return [entry for entry in good if entry["via"] == "history" and entry[together] == good[-1][together]]
+
+
 def _settle(index: Index, reader: Reader, days: list[str]) -> None:
     feed = reader.feed
     present = {source for (source,) in index.run("select source from current where receipt is not null")}
-    before = {
-        row["day"]: row for row in index.run("select * from days where day in (select value from json_each(?))", days)
-    }
+    before = {row["day"]: row for row in index.run("select * from days where day in ?", days)}
     settled: dict[str, dict[str, Any]] = {}
     contested: dict[str, Chain] = {}
     for day, entries in entries_by_day(index, days):
-        entries = [entry for entry in entries if feed.partitioned or entry["source"] in present]
+        if not feed.partitioned:
+            entries = [entry for entry in entries if entry["source"] in present and entry["via"] != "history"]
         good = [entry for entry in entries if not entry["error"]]
         links = _chain(feed, good)
         speakers = {entry["source"]: entry["receipt"] for entry in links}
@@ -188,5 +195,9 @@ def _entries(
 def _summary(feed: Feed, verdict: Verdict) -> tuple[Any, ...]:
     receipt, days = verdict.receipt, [] if verdict.error else sorted(map(str, verdict.counts))
     first, last = (days[0], days[-1]) if days else (None, None)
-    rank = f"{last if feed.date else ''} {receipt['received']} {receipt['source']}"
-    return rank, first, last, verdict.error, json.dumps(verdict.notes), receipt["id"]
+    # One mistyped year must not put a document above all later ones, or make it span the years between.
+    received = datetime.fromisoformat(receipt["received"])
+    horizon = str(feed.horizon(received))
+    reach = max((day for day in days if day <= horizon), default=str(feed.day_of(received))) if days else None
+    rank = f"{reach if feed.date else ''} {receipt['received']} {receipt['source']}"
+    return rank, first, last, reach, verdict.error, json.dumps(verdict.notes), receipt["id"]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from feed_assets.config import Project
 from feed_assets.pipeline.collecting import live_failures
-from feed_assets.pipeline.record import Day, Record, day_named, days_between, now
+from feed_assets.pipeline.days import Day, day_named, days_between
+from feed_assets.pipeline.record import Record, now
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,10 +36,12 @@ class Health:
 
 def freshness(record: Record) -> Freshness:
     """The age of the data, by the publisher's calendar. With no calendar, a week may pass."""
-    feed, newest = record.feed, record.newest()
+    feed = record.feed
+    horizon = feed.horizon(now())
+    newest = record.newest(until=horizon) or record.newest()
     if newest is None:
         return Freshness(None, True, f"Feed {record.name} has no rows yet.")
-    day = newest + (timedelta(days=1) if feed.calendar else _QUIET_WITHOUT_CALENDAR)
+    day = min(newest, horizon) + (timedelta(days=1) if feed.calendar else _QUIET_WITHOUT_CALENDAR)
     while feed.due_at(day) <= now():
         if not feed.calendar or feed.calendar.is_open(day):
             due = f"{feed.due_at(day):%Y-%m-%d %H:%M %Z}"
@@ -52,13 +55,13 @@ def freshness(record: Record) -> Freshness:
 
 
 def gaps(record: Record) -> list[date]:
-    """The missing days that a recent live document jumped over, since the load before it."""
+    """The days that a recent live document jumped over since the load before it, and that history might give."""
     if not record.feed.date or not record.feed.partitioned:
         return []
     events = record.index.run(
-        "select received, via, last_day from receipts where via != 'history' and last_day is not null union all "
+        "select received, via, reach from receipts where via != 'history' and reach is not null union all "
         "select received, 'asked', (select max(day) from days where day between first_day and last_day) from asked "
-        "order by 1"
+        "order by 1, 3 desc"
     )
     recently = (now() - _GAPS_TRIED_FOR).isoformat()
     newest, polled, jumped = "", False, []
@@ -66,9 +69,11 @@ def gaps(record: Record) -> list[date]:
         polled |= via == "poll"
         if last and last > newest:
             if newest and polled and via != "asked" and received > recently:
-                jumped += days_between(date.fromisoformat(newest), date.fromisoformat(last))[1:-1]
+                # The day that it jumped from counts too, since that day's document may have been bad.
+                jumped += days_between(date.fromisoformat(newest), date.fromisoformat(last))[:-1]
             newest = last
-    return missing(record, jumped)
+    presumed = (day for day, state in record.days(jumped).items() if day and state.presumed)
+    return sorted({*missing(record, jumped), *presumed})
 
 
 def missing(record: Record, days: Sequence[date]) -> list[date]:
@@ -113,7 +118,7 @@ def series(record: Record, days: Sequence[date], before: int = 1) -> "pl.DataFra
     import polars as pl
 
     feed = record.feed
-    loaded = [name for name, day in record.wanted().items() if day["token"]]
+    loaded = [*record.tokens()]
     places = {name: place for place, name in enumerate(loaded)}
     near = {
         name

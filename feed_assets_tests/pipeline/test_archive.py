@@ -92,3 +92,9 @@ def test_the_archive_works_on_an_object_store(site, publisher, request, store):
     publisher.pages.clear()
     site.update()
     assert sorted(site.usd()) == ["2024-03-04", "2024-03-05"]
+
+
+@pytest.mark.parametrize("content", ["", "{}", '{"format": "one"}'])
+def test_a_damaged_format_file_is_named(site, two_days, content):
+    site.write("data/archive/format.json", content)
+    assert "format.json" in site.cli("run", code=1).err

@@ -143,3 +143,8 @@ def test_jumps_in_counts_and_values_are_found(site, publisher):
     assert "9 rows, after 10" in site.update().warnings[0]
     (jump,) = pipeline.value_jumps(site.record(), march(4, 5))[date(2024, 3, 5)]
     assert "USD went from 0.65 on 2024-03-04 to 1.5385" in jump
+
+
+def test_only_a_number_can_be_watched(site):
+    site.rates("rates.xml", watch={"column": "rate_description"})
+    assert "not a number" in site.cli("status", code=2).err

@@ -78,3 +78,26 @@ def test_one_failing_destination_leaves_the_others_loaded_and_catches_up(site, p
     blocker.unlink()
     assert [loaded.written for loaded in site.update().loaded] == [10, 0]
     assert site.json("sql", "select count(*) as n from exchange_rate", "--from", "lake") == [{"n": 10}]
+
+
+def test_the_newest_daily_file_follows_a_table_that_has_no_dates(site, publisher):
+    names = {"url": "names.xml", "rows": "/names/name", "columns": {"name": "."}, "write": "truncate"}
+    rates = {"preset": "rba", "url": publisher.url("/live")}
+    export = {"query": "select distinct name from rba, names where rate_date = $date", "file": "out/{date}.xml"}
+    site.configure(feeds={"rba": rates, "names": names}, exports={"named": export})
+    for day, name in (("2024-03-04", "Old"), ("2024-03-05", "New")):
+        publisher.serve("/live", rba(day))
+        site.write("names.xml", f"<names><name>{name}</name></names>")
+        for feed in ("rba", "names", "rba"):
+            assert not site.update(feed).errors
+    files = site.files("out")
+    assert b"Old" in files["2024-03-04.xml"]
+    assert b"New" in files["2024-03-05.xml"]
+    assert pipeline.outstanding(site.record()) is None
+
+
+def test_an_export_takes_the_partitions_of_the_first_table_that_it_reads(site):
+    feeds = {name: {"preset": "rba", "url": "rates.xml"} for name in ("rate", "rates_au")}
+    query = "select a.rate_value from rates_au a join rate using (rate_date)"
+    site.configure(feeds=feeds, exports={"both": {"query": query, "file": "out.xml"}})
+    assert pipeline.feeds_read(site.record().project, "both") == ["rates_au", "rate"]

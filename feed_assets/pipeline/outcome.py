@@ -1,0 +1,39 @@
+"""What came of a poll or a run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+
+from feed_assets.errors import FeedAssetsError
+from feed_assets.pipeline.collecting import Collected
+from feed_assets.pipeline.days import Day
+from feed_assets.pipeline.exporting import Exported
+from feed_assets.pipeline.loading import Loaded
+from feed_assets.pipeline.record import Record
+
+
+@dataclass
+class Outcome:
+    days: dict[date | None, Day] = field(default_factory=dict)
+    collected: Collected | None = None
+    loaded: list[Loaded] = field(default_factory=list)
+    exported: dict[str, Exported] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # any of these fails the run
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Keep a step's failure, and go on: one bad part never holds up the others."""
+        try:
+            yield
+        except FeedAssetsError as error:
+            self.errors.append(str(error))
+
+    def add(self, record: Record, collected: Collected) -> None:
+        """Among many news sources a dead one is usual. In a mapped feed it means that rows are lacking."""
+        self.collected = collected
+        bearable = record.feed.reader == "news" and len(collected.failures) < collected.sources
+        (self.warnings if bearable else self.errors).extend(collected.failures.values())
+        if record.feed.reader != "news":
+            self.warnings += collected.notes

@@ -1,0 +1,111 @@
+"""Do some Work, step by step."""
+
+from datetime import date
+from functools import cached_property
+
+from feed_assets.config import Project
+from feed_assets.errors import FeedAssetsError
+from feed_assets.pipeline.collecting import read_history
+from feed_assets.pipeline.days import Day, spell_days
+from feed_assets.pipeline.exporting import Exported, write_export
+from feed_assets.pipeline.loading import Connect, Loaded, load
+from feed_assets.pipeline.outcome import Outcome
+from feed_assets.pipeline.record import Record
+from feed_assets.pipeline.watching import count_jump
+from feed_assets.pipeline.work import Work, outstanding, refresh
+
+
+class Run:
+    """The steps of some Work, one for each asset. Any may be left out, and none raises: see `outcome`."""
+
+    def __init__(self, project: Project, work: Work, connect: Connect = None) -> None:
+        self.project, self.work, self.days, self.outcome = project, work, list(work.days), Outcome()
+        self._connect = connect
+        self._history_failures: list[str] = []
+        self._polled = False
+
+    @cached_property
+    def record(self) -> Record:
+        assert self.work.feed
+        return Record(self.project, self.work.feed)
+
+    def collect(self, polls: bool) -> None:
+        """Archive what the days need. A poll adds the days that it finds to `days`."""
+        if polls:
+            self.outcome, self._polled = refresh(self.record), True
+        with self.outcome.catching():
+            if polls:
+                found = outstanding(self.record, self.outcome.collected.new if self.outcome.collected else ())
+                self.days = sorted({*self.days, *(found.days if found else ())}, key=str)
+            if self.work.kind == "backfill":
+                asked = [day for day in self.work.days if day]
+                self._history_failures = read_history(self.record, asked, self.work.refetch)
+                if self.work.refetch:
+                    self.outcome.errors += self._history_failures[:3]
+
+    def judge(self) -> dict[date | None, Day]:
+        """Each day's status. A missing day fails the run, but only once the other steps are done."""
+        outcome = self.outcome
+        if outcome.days:
+            return outcome.days
+        with outcome.catching():
+            outcome.days = self.record.sync().days(self.days)
+        states = outcome.days.items()
+        outcome.warnings += [
+            f"{day or self.record.name}: {jump}" for day, state in states if (jump := count_jump(self.record, state))
+        ]
+        if rejects := sum(state.rejects for _, state in states):
+            outcome.warnings.append(f"{rejects} bad rows are in {self.record.feed.table}_rejects.")
+        if absent := [day for day, state in states if state.status == "missing"]:
+            reasons = [outcome.days[day].reason for day in absent if outcome.days[day].bad][:3]
+            if unexplained := [day for day in absent if day and not outcome.days[day].bad]:
+                cause = (
+                    "no document can be had"
+                    if self.record.feed.history
+                    else "the archive lacks it, and there is no history"
+                )
+                reasons += [
+                    f"Feed {self.record.name} is missing {spell_days(unexplained)}: {cause}.",
+                    *self._history_failures[:3],
+                ]
+            outcome.errors += reasons or [outcome.days[absent[0]].reason]
+        return outcome.days
+
+    def load(self) -> list[Loaded]:
+        """Load every destination, even if one fails, and compare the counts."""
+        self.judge()
+        rewrite = self.work.kind == "backfill" and not (self._polled and len(self.work.days) == 1)
+        for name in self.record.feed.to:
+            try:
+                loaded = load(
+                    self.record,
+                    name,
+                    self.days,
+                    rewrite=rewrite,
+                    rebuild=self.work.kind == "rebuild",
+                    connect=self._connect,
+                )
+            except FeedAssetsError as error:
+                loaded = Loaded(name, error=str(error))
+            self.outcome.loaded.append(loaded)
+            self.record.attempted(f"load {name}", loaded.error or next(iter(loaded.unreadable.values()), None))
+            self.outcome.errors += filter(None, [loaded.error, *loaded.unreadable.values()])
+            self.outcome.errors += [*loaded.miscounts.values()][:1]
+        return self.outcome.loaded
+
+    def export(self, name: str) -> Exported:
+        """Write an export's files for the days that its tables hold, unless this run failed to load them."""
+        source = self.project.export(name).source
+        exported = self.outcome.exported[name] = Exported()
+        if not any(loaded.error for loaded in self.outcome.loaded if loaded.destination == source):
+            try:
+                exported = self.outcome.exported[name] = write_export(self.project, name, self.days)
+            except FeedAssetsError as error:
+                days = self.days if self.project.export(name).daily else [None]
+                exported.errors = dict.fromkeys(days, str(error))
+        if self.work.feed:
+            self.record.attempted(f"export {name}", next(iter(exported.errors.values()), None))
+        self.outcome.errors += list(dict.fromkeys(exported.errors.values()))[:3]
+        self.outcome.warnings += list(dict.fromkeys(exported.waiting.values()))[:3]
+        self.outcome.errors += exported.miscounts.values()
+        return exported

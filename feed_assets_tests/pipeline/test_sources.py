@@ -1,0 +1,119 @@
+"""What counts as one source: history entries, zip members, and addresses with a password."""
+
+import io
+import zipfile
+from datetime import date
+
+import pytest
+
+from feed_assets import FeedAssetsError, pipeline
+from feed_assets.archive import Archive
+from feed_assets_tests.samples import ecb
+
+MON, TUE = date(2024, 3, 4), date(2024, 3, 5)
+
+
+def sales(*rows):
+    return "<sales>" + "".join(f'<sale day="{day}" id="{name}"/>' for day, name in rows) + "</sales>"
+
+
+def keyless(site, url, **keys):
+    columns = {"day": {"path": "@day", "type": "date"}, "id": "@id"}
+    return site.configure(
+        feeds={"sales": {"url": url, "rows": "/sales/sale", "columns": columns, "date": "day"} | keys}
+    )
+
+
+def sold(site):
+    return [name for (name,) in site.sql("select id from sales order by id")]
+
+
+def zipped(members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("history", ["old/*.xml", "old.zip", "old-{year}.zip"])
+def test_with_no_key_the_files_of_one_history_are_concatenated(site, history):
+    files = {"north.xml": sales((MON, "a")), "south.xml": sales((MON, "b"))}
+    for name, text in files.items():
+        site.write(f"old/{name}", text)
+    for name in ("old.zip", "old-2024.zip"):
+        site.write(name, zipped(files))
+    assert not keyless(site, "live.xml", history=history).backfill(MON, MON).errors
+    assert sold(site) == ["a", "b"]
+
+
+def test_with_no_key_overlapping_histories_double_no_day(site):
+    site.write("recent.xml", sales((TUE, "b")))
+    site.write("all.xml", sales((MON, "a"), (TUE, "b")))
+    assert not keyless(site, "live.xml", history=["recent.xml", "all.xml"]).backfill(MON, TUE).errors
+    assert sold(site) == ["a", "b"]
+
+
+def test_with_no_key_a_day_that_answers_for_the_next_is_not_doubled(site):
+    for day in (MON, TUE):
+        site.write(f"{day}.xml", sales((MON, "a")))
+    assert not keyless(site, "live.xml", history="{date}.xml").backfill(MON, TUE).errors
+    assert sold(site) == ["a"]
+
+
+def test_a_truncated_table_holds_no_history(site):
+    site.write("all.xml", sales((MON, "old")))
+    site.write("live.xml", sales((TUE, "live")))
+    keyless(site, "live.xml", history="all.xml", key="id").backfill(MON, MON)
+    assert not keyless(site, "live.xml", write="truncate", key="id").update().errors
+    assert sold(site) == ["live"]
+
+
+def test_a_zip_is_archived_whole_or_not_at_all(site, publisher, monkeypatch):
+    members = {f"{name}.xml": sales((MON, name)) for name in "abc"}
+    keyless(site, publisher.serve("/all.zip", zipped(members)))
+    write, written = Archive.write_document, []
+
+    def until_the_disk_is_full(*arguments):
+        written.append(arguments)
+        if len(written) == len(members):
+            raise FeedAssetsError("No space left on device")
+        write(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("feed_assets.pipeline.fetching._DOCUMENTS_PER_FILE", 2)
+        patch.setattr(Archive, "write_document", until_the_disk_is_full)
+        assert site.update().errors
+    assert not site.update().errors
+    assert sold(site) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("stays", "ab")
+def test_a_member_that_left_its_zip_is_noted_after_a_poll_cut_short(site, publisher, monkeypatch, stays):
+    members = {"a.xml": sales((MON, "a")), "b.xml": sales((MON, "b"))}
+    keyless(site, publisher.serve("/all.zip", zipped(members)), write="truncate").update()
+    publisher.serve("/all.zip", zipped({f"{stays}.xml": members[f"{stays}.xml"]}))
+    with monkeypatch.context() as patch:
+        patch.setattr("feed_assets.pipeline.collecting._note_departures", lambda *_: None)
+        pipeline.poll(site.record())
+    site.update()
+    assert sold(site) == [stays]
+
+
+def test_a_password_typed_into_an_address_is_stored_nowhere(site, publisher):
+    live, history = (
+        publisher.serve(path, ecb({day: {}})).replace("//", "//me:hunter2@")
+        for path, day in (("/live", TUE), ("/history", MON))
+    )
+    site.rates(live, "ecb", history=history)
+    assert not site.update().errors + site.backfill(MON, MON).errors
+    pipeline.ingest(site.record(), [site.write("saved.xml", ecb({TUE: {"CHF": None}}))])
+    site.update()
+    assert [name for name, content in site.files("data").items() if b"hunter2" in content] == []
+    assert site.sql(f"select count(*) from exchange_rate where rate_date = '{TUE}'") == [(9,)]
+
+
+def test_a_refetch_that_must_wait_says_so(site, publisher):
+    site.rates(publisher.serve("/live", ecb({MON: {}})), "ecb", history=publisher.serve("/history", 410)).update()
+    for _ in range(2):
+        assert "410" in site.backfill(MON, MON, refetch=True).errors[0]
