@@ -13,7 +13,7 @@ from feed_assets.errors import ConfigError
 @click.command()
 @click.argument("feeds", nargs=-1, metavar="[FEED]...")
 def run(feeds: Sequence[str]) -> None:
-    """Poll once, load what is new, fill gaps from history, and export."""
+    """Poll once, fill gaps from history, load and export."""
     from feed_assets.cli.runner import Runner
 
     with Runner(options.project()) as runner:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from feed_assets.cli import options
-from feed_assets.cli.terminal import format_option, say, show, show_rows
+from feed_assets.cli.terminal import count, format_option, say, show, show_rows
 
 if TYPE_CHECKING:
     from feed_assets.config import Project
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.argument("files", nargs=-1, type=options.FILE, metavar="[FILE]...")
 @format_option
 def preview(feed: str, files: Sequence[Path], form: str) -> None:
-    """Print the mapped rows of a feed or of files, and write nothing."""
+    """Print a feed's mapped rows, or a file's, and write nothing."""
     from feed_assets.pipeline.previewing import preview_rows
 
     frame, outcome = preview_rows(options.project(), feed, files)
@@ -34,11 +34,13 @@ def preview(feed: str, files: Sequence[Path], form: str) -> None:
 
 @click.command()
 @click.argument("query")
-@click.option("--from", "source", default="warehouse", metavar="NAME", help="The destination: warehouse unless given.")
+@click.option("--from", "source", metavar="NAME", help="The destination: the first feed's unless given.")
 @format_option
-def sql(query: str, source: str, form: str) -> None:
+def sql(query: str, source: str | None, form: str) -> None:
     """Query a destination, read-only."""
-    show_query(options.project(), source, query, form)
+    project = options.project()
+    source = source or next((name for feed in project.feeds.values() for name in feed.to), "warehouse")
+    show_query(project, source, query, form)
 
 
 def show_query(project: "Project", source: str, query: str, form: str = "table") -> None:
@@ -67,7 +69,7 @@ def status(feeds: Sequence[str], form: str) -> None:
     show_rows(names[:-1], [row[:-1] for row in rows])
     for name, each in states.items():
         if each.errors:
-            show(f"\n{name}:\n  " + "\n  ".join(each.errors))
+            show(f"\n{name} has {count(len(each.errors), 'error')}:\n  " + "\n  ".join(sorted(each.errors)))
     return None
 
 

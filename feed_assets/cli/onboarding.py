@@ -24,10 +24,17 @@ def inspect(source: str, rows: str | None) -> None:
 @click.command("import-adf")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 def import_adf(paths: tuple[Path, ...]) -> None:
-    """Translate Data Factory's JSON, files or a factory's folder, into a feeds.yaml."""
+    """Translate Data Factory's JSON files or folder to a feeds.yaml."""
+    from feed_assets.config.presets import preset_keys, preset_names
     from feed_assets.onboarding.adf.importing import import_factory
 
-    _print(import_factory(paths))
+    proposal = import_factory(paths)
+    presets = {preset_keys(name).get("url"): name for name in preset_names()}
+    for name, feed in proposal.keys["feeds"].items():
+        if preset := presets.get(str(feed["url"])):
+            hint = f"`preset: {preset}` reads this address too, with its own columns, a calendar and any past days."
+            proposal.remark(hint, "feeds", name)
+    _print(proposal)
 
 
 def _print(proposal: "Proposal") -> None:

@@ -57,6 +57,9 @@ class Runner:
                     self.catch_up(record, outcome)
                     if warn_if_stale and not outcome.errors and (age := freshness(record)).stale and age.newest:
                         say(age.message, "warning")
+        for name, read in self._reads.items():
+            if not feeds and not read:
+                show(f"{name}: not written, since it reads no feed. Use `feed-assets export {name}`, or its schedule.")
 
     def catch_up(self, record: Record, collected: Outcome) -> None:
         """Load and export whatever is outstanding after a poll or an ingest."""
@@ -124,7 +127,9 @@ class Runner:
                         self.do(replace(work, kind="export", exports=[name]))
 
     def _summary(self, work: Work, outcome: Outcome) -> Iterator[str]:
-        if work.kind in ("backfill", "rebuild") and work.days[0]:
+        # A day's status speaks of its document. "753 loaded" would be untrue of a table that refused them.
+        refused = outcome.loaded and all(loaded.error for loaded in outcome.loaded)
+        if work.kind in ("backfill", "rebuild") and work.days[0] and not refused:
             statuses = Counter(day.status for day in outcome.days.values())
             tally = ", ".join(f"{statuses[status]} {status}" for status in ("loaded", "closed", "pending", "missing"))
             yield f"{work.feed}: {work.days[0]} to {work.days[-1]}: {tally}."

@@ -38,7 +38,7 @@ feeds:
 @click.command()
 @click.argument("folder", type=_FOLDER, default="data/demo", metavar="[DIR]")
 def demo(folder: Path) -> None:
-    """Run a project of sample documents in DIR (data/demo), with no network."""
+    """Run a sample project in DIR (data/demo), with no network."""
     from feed_assets.cli.runner import Runner
     from feed_assets.config import load_project
 
@@ -93,9 +93,9 @@ def init(folder: Path, preset: str) -> None:
     }
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        for name, content in files.items():
-            if not (folder / name).exists():
-                (folder / name).write_text(content, "utf-8")
+        absent = [name for name in files if not (folder / name).exists()]
+        for name in absent:
+            (folder / name).write_text(files[name], "utf-8")
 
     steps = {f"cd {shlex.quote(str(folder))}": ""} if folder != Path() else {}
     steps |= {"edit feeds.yaml": "list your feeds"} if feed.reader == "news" else {}
@@ -104,7 +104,7 @@ def init(folder: Path, preset: str) -> None:
     steps |= {f"feed-assets backfill {preset} --from DATE --to DATE": "load past days"} if feed.history else {}
     steps["feed-assets dev"] = "open the UI, and keep the table current"
     width = max(map(len, steps))
-    show(f"Wrote {config}. Next:")
+    show(f"Wrote {', '.join(absent)}. Next:")
     for step, purpose in steps.items():
         show(f"  {step:<{width}}  # {purpose}" if purpose else f"  {step}")
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from feed_assets.config import load_project
-from feed_assets.config.presets import preset_names
-from feed_assets_tests.samples import rba
+from feed_assets.config.presets import preset_keys, preset_names
+from feed_assets_tests.samples import news, rba
 
 
 def test_the_demo_runs_twice_and_keeps_out_of_real_projects(site, monkeypatch):
@@ -72,3 +72,32 @@ def test_commands_that_write_nothing_do_not_import_dagster(site, command):
 )
 def test_a_wrong_call_exits_2(site, command, message):
     assert message in site.rates("rates.xml").cli(*command.split(), code=2).err
+
+
+def test_sql_reads_where_the_first_feed_loads_and_status_counts_dead_sources(site, publisher):
+    urls = [publisher.url("/z"), publisher.serve("/live", news({"a": "One"})), publisher.url("/b")]
+    feed = {"preset": "news", "url": urls, "to": ["lake"]}
+    site.configure(feeds={"articles": feed}, destinations={"lake": {"type": "parquet", "url": "lake"}}).update()
+    assert site.json("sql", "select title from articles") == [{"title": "One"}]
+    assert f"articles has 2 errors:\n  {urls[2]}: " in site.cli("status").out
+
+
+def test_help_cuts_no_summary_short(site):
+    assert "...\n" not in site.cli("--help").out.partition("Commands:")[2]
+
+
+def test_run_names_the_exports_that_it_leaves_out(site):
+    site.configure(exports={"own": {"query": "select 1 as a", "file": "own.xml"}})
+    assert "`feed-assets export own`" in site.cli("run").out
+
+
+def test_an_import_names_the_preset_for_its_address(site):
+    """The address is only compared: an import requests nothing."""
+    location = {"type": "HttpServerLocation"}
+    service = {"type": "HttpServer", "typeProperties": {"url": preset_keys("ecb")["url"]}}
+    dataset = {"linkedServiceName": {"referenceName": "web"}, "type": "Xml", "typeProperties": {"location": location}}
+    copy = {"name": "Rates", "type": "Copy", "typeProperties": {"source": {"type": "XmlSource"}, "sink": {}}}
+    copy |= {"inputs": [{"referenceName": "xml"}], "outputs": [{"referenceName": "table"}]}
+    for name, properties in {"web": service, "xml": dataset, "load": {"activities": [copy]}}.items():
+        site.write(f"factory/{name}.json", json.dumps({"name": name, "properties": properties}))
+    assert "# `preset: ecb`" in site.cli("import-adf", site.folder / "factory").out
