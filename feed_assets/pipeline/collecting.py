@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -32,11 +33,7 @@ class Collected:
 def poll(record: Record, deadline: float | None = None) -> Collected:
     """Fetch the live sources, and archive what changed. `deadline` is a time.monotonic() value."""
     feed, today = record.sync().feed, record.feed.day_of(now())
-    written = sources.addresses(feed, record.project.folder)
-    requests = {address: Request(address) for address in (fill(entry, today) for entry in written)}
-    ahead = days_between(today, today + timedelta(days=feed.ahead))
-    for address in (fill(entry, day) for entry in written if is_dated(entry) for day in ahead):
-        requests.setdefault(address, Request(address, early=True))
+    requests = _live_requests(record, today)
     listed = set(map(masked, requests))
 
     earlier = {receipt["id"] for receipt in record.current("poll")}
@@ -50,7 +47,18 @@ def poll(record: Record, deadline: float | None = None) -> Collected:
     looked = record.index.value("select 1 from looked where day = ?", str(today))
     if not feed.calendar and feed.partitioned and len(failures) < tried and not looked:
         record.note("looked", {"day": str(today)})
-    return _collected(tried, [receipt for receipt in current if receipt["id"] not in earlier], failures)
+    return _collected(record, tried, [receipt for receipt in current if receipt["id"] not in earlier], failures)
+
+
+def _live_requests(record: Record, today: date) -> dict[str, Request]:
+    """An address with a date in it is filled in for today, and for the days ahead."""
+    feed, requests = record.feed, dict[str, Request]()
+    for entry in sources.addresses(feed, record.project.folder):
+        for day in days_between(today, today + timedelta(days=feed.ahead if is_dated(entry) else 0)):
+            closed = bool(names_one_day(entry) and feed.calendar and not feed.calendar.is_open(day))
+            address = fill(entry, day)
+            requests.setdefault(address, Request(address, optional=closed or day > today))
+    return requests
 
 
 def live_failures(record: Record) -> dict[str, str]:
@@ -101,8 +109,9 @@ def ingest(record: Record, files: Sequence[Path], source: str | None = None) -> 
     hashes = {receipt["source"]: receipt["sha256"] for receipt in current}
     given: dict[tuple[str, str], Path] = {}
     receipts: list[Receipt] = []
+    names = Counter(file.name for file in set(files))
     for file in files:
-        address = masked(source) if source else file.name
+        address = masked(source) if source else file.name if names[file.name] == 1 else str(file)
         for name, document in sources.read_file(file, feed.max_size):
             name = address + name.removeprefix(str(file))  # a zip member keeps its own name
             with document:
@@ -123,7 +132,7 @@ def ingest(record: Record, files: Sequence[Path], source: str | None = None) -> 
         for error in record.faults([row]).values()
     }
     stamps = {receipt.received for receipt in receipts}
-    return _collected(len(given), [row for row in stored if row["received"] in stamps], failures)
+    return _collected(record, len(given), [row for row in stored if row["received"] in stamps], failures)
 
 
 def _lacks(day: date, state: Day, today: date) -> bool:
@@ -135,8 +144,16 @@ def _holds(history: History, day: date, today: date) -> bool:
     return recent and (history.first or day) <= day <= (history.last or day)
 
 
-def _collected(count: int, new: Sequence[Row], failures: dict[str, str]) -> Collected:
+def _collected(record: Record, count: int, new: Sequence[Row], failures: dict[str, str]) -> Collected:
     notes = [note for receipt in new for note in json.loads(receipt["notes"])]
+    if new and not record.feed.partitioned:
+        held = {row["source"]: row for row in record.index.receipts(record.days([None])[None].receipts)}
+        notes += [
+            f"{receipt['source']}: its newest date is {receipt['reach']}, so the table keeps an earlier document, "
+            f"which has {kept['reach']}. To load documents in the order received, take `date` out of the feed."
+            for receipt in new
+            if receipt["reach"] and (kept := held.get(receipt["source"])) and kept["reach"] > receipt["reach"]
+        ]
     return Collected(count, [receipt["id"] for receipt in new], failures, notes)
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from feed_assets.config import Project
-from feed_assets.destinations import Ledger, dialect_of, open_destination
+from feed_assets.destinations import dialect_of, open_destination
 from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.pipeline.days import day_named, name_of
 from feed_assets.pipeline.index import ALL, digest
-from feed_assets.pipeline.loading import table_of
+from feed_assets.pipeline.loading import ledger_of
 from feed_assets.pipeline.record import Record
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ def _inputs(record: Record, name: str) -> tuple[dict[str, str], dict[str, str]]:
     """A token of the inputs of each file that can be written; and for each that cannot yet, the reason."""
     project, export = record.project, record.project.export(name)
     others = [Record(project, feed) for feed in feeds_read(project, name)[1:]]
-    own, *ledgers = (_ledger(each, export.source) for each in (record, *others))
+    own, *ledgers = (ledger_of(each, export.source) for each in (record, *others))
     shape = export.model_dump_json(exclude={"schedule", "timezone"}, exclude_defaults=True)
     days = sorted(own.keys() - {ALL}) if export.daily else [ALL] if own else []
     whole = digest(*(token for ledger in (own, *ledgers) if not export.daily for _, token in sorted(ledger.items())))
@@ -148,14 +148,9 @@ def _inputs(record: Record, name: str) -> tuple[dict[str, str], dict[str, str]]:
     return tokens, waiting
 
 
-def _ledger(record: Record, destination: str) -> Ledger:
-    project = record.project
-    return open_destination(project.destination(destination), project.folder).ledger(table_of(record))
-
-
 def loaded_days(record: Record, destination: str) -> list[date | None]:
     """The days that a destination holds, oldest first."""
-    names = _ledger(record, destination).keys()
+    names = ledger_of(record, destination).keys()
     return [day_named(name) for name in sorted(names) if name != ALL or not record.feed.partitioned]
 
 

@@ -26,7 +26,7 @@ class Request:
 
     listed: str  # its entry in feeds.yaml
     asked: str | None = None  # the one day that it was filled in for
-    early: bool = False  # it is for a day ahead, so a 404 is no failure
+    optional: bool = False  # it is for a day ahead, or a closed one, so a 404 is no failure
 
 
 def fetch(record: Record, via: Via, requests: Mapping[str, Request], deadline: float | None) -> list[sources.Answer]:
@@ -98,7 +98,7 @@ def _was_early(record: Record, receipt: Row) -> bool:
 
 
 def _error(answer: sources.Answer, request: Request) -> str | None:
-    return None if request.early and answer.status == 404 else answer.error
+    return None if request.optional and answer.status == 404 else answer.error
 
 
 def _wait(answer: sources.Answer) -> float:

@@ -31,6 +31,8 @@ create index if not exists receipts_by_rank on receipts (rank);
 create index if not exists receipts_by_via on receipts (via, received);
 -- Each source's latest receipt; null once it has gone.
 create table if not exists current (source, via, received, receipt, primary key (source, via));
+-- The sources that have ever gone.
+create table if not exists departed (source text primary key);
 create table if not exists asked (received, first_day, last_day);
 create table if not exists looked (day text primary key);
 create table if not exists exported (export, day, token, received, primary key (export, day));
@@ -107,13 +109,13 @@ class Index:
         return {name for (name,) in self.run("select name from files")}
 
     def absorb(self, archive: Archive, afresh: bool) -> set[str]:
-        """Take in the new receipt files, within a transaction. Returns the kinds of note among them."""
+        """Take in the new receipt files, within a transaction. Returns the sources that they note as gone."""
         listed, known = archive.receipt_files(), self.files()
         if afresh or known - listed:
             for (table,) in self.run("select name from sqlite_master where type = 'table' and name != 'attempts'"):
                 self.run(f"delete from {table}")
             known = set()
-        notes: set[str] = set()
+        gone: set[str] = set()
         for name, entries in archive.read_receipts(sorted(listed - known)):
             self.run("insert into files values (?)", name)
             for line, entry in enumerate(entries):
@@ -121,8 +123,9 @@ class Index:
                     self._add_receipt(int(digest(name, str(line))[:15], 16), entry)
                 else:
                     self._add_note(entry)
-                    notes.add(entry.note)
-        return notes
+                    if entry.note == "gone":
+                        gone.add(entry.about["source"])
+        return gone
 
     def _add_receipt(self, number: int, receipt: Receipt) -> None:
         fields = vars(receipt) | {"id": number, "validators": json.dumps(receipt.validators)}
@@ -135,6 +138,7 @@ class Index:
     def _add_note(self, note: Note) -> None:
         match note.note:
             case "gone":
+                self.run("insert or ignore into departed values (?)", note.about["source"])
                 for via in ("poll", "ingest"):
                     self._set_current(note.about["source"], via, note.received, None)
             case "asked":

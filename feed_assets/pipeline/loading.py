@@ -46,15 +46,26 @@ def destination_of(record: Record, name: str, connect: Connect = None) -> Destin
     return open_destination(record.project.destination(name), record.project.folder, connect)
 
 
+def ledger_of(record: Record, name: str) -> Ledger:
+    return {day: token for day, token in destination_of(record, name).ledger(table_of(record)).items() if token}
+
+
+def left_over(record: Record, name: str) -> list[date]:
+    """The days that this feed once loaded, and that the archive no longer gives, as after a change of mapping."""
+    if record.feed.write != "dates":
+        return []
+    ours = ledger_of(record, name).keys() - record.tokens().keys()
+    return sorted(day for day in destination_of(record, name).count(table_of(record)) if day and str(day) in ours)
+
+
 def behind(record: Record, name: str) -> dict[str, str]:
     """The days on which a destination differs from the archive, each with the token that it should have."""
-    destination = destination_of(record, name)
-    ledger = destination.ledger(table_of(record))
+    ledger = ledger_of(record, name)
     stale = _differing(record.tokens(), ledger)
     if record.feed.write == "merge" and (head := _head(record)) and head != ledger.get(ALL):
         stale = stale or {name_of(record.newest()): head}
     if record.feed.on_bad_row == "quarantine":
-        ledger = destination.ledger(_rejects_table(record))
+        ledger = destination_of(record, name).ledger(_rejects_table(record))
         stale = _differing(_reject_tokens(record, ledger), ledger) | stale
     return stale
 
@@ -86,7 +97,9 @@ def load(
             rows, loaded.unreadable = record.rows(map(day_named, tokens))
         tokens = {day: token for day, token in tokens.items() if day_named(day) not in loaded.unreadable}
         loaded.written = len(rows)
-        return Change(rows, tokens, _dates(tokens), rebuild=rebuild) if tokens else None
+        # What another `write` mode entered in the ledger no longer holds, and must not count if that mode returns.
+        void = {day: "" for day in ledger if (day == ALL) == record.feed.partitioned}
+        return Change(rows, void | tokens, _dates(tokens), rebuild=rebuild) if tokens else None
 
     if table.write == "merge":
         lacks_rows = rewrite and sum(destination.count(table).values()) < _total(record)

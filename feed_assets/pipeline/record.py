@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from feed_assets.pipeline.reading import Reader
 
-_RULES = 2  # raise this when a release reads the same documents differently: indexes are then made afresh
+_RULES = 3  # raise this when a release reads the same documents differently: indexes are then made afresh
 _JUDGED_BY = {*Mapping.model_fields, "key", "checks", "on_bad_row", "write", "start", "ahead"}
 _readers: "WeakValueDictionary[Path, Reader]" = WeakValueDictionary()
 
@@ -71,11 +71,11 @@ class Record:
         """Catch up with the archive. With `afresh`, read and verify all of it again."""
         if afresh or self.archive.receipt_files() != self.index.files():
             with self.index.transaction():
-                sources_left = "gone" in self.index.absorb(self.archive, afresh)
-                if sources_left or self.index.value("select 1 from receipts where rank is null"):
+                gone = self.index.absorb(self.archive, afresh)
+                if gone or self.index.value("select 1 from receipts where rank is null"):
                     from feed_assets.pipeline.resolving import take_in
 
-                    take_in(self.index, self.reader, sources_left)
+                    take_in(self.index, self.reader, gone)
         return self
 
     def stamp(self, step: int = 0) -> str:

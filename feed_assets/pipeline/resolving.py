@@ -28,10 +28,13 @@ Chain = list[tuple[int, bool]]
 """The receipts that a day's rows come from, oldest first, each with whether it still speaks for its source."""
 
 
-def take_in(index: Index, reader: Reader, sources_left: bool) -> None:
+def take_in(index: Index, reader: Reader, gone: set[str]) -> None:
     """Read the documents that the index has not, and settle the days that they touch."""
     feed = reader.feed
-    touched = {ALL} if sources_left and not feed.partitioned else set()
+    touched: set[str] = set()
+    if gone and not (feed.partitioned and feed.key):
+        carried = index.run("select distinct day from entries join receipts on id = receipt where source in ?", [*gone])
+        touched = {day for (day,) in carried}
     receipts = index.run("select * from receipts where rank is null order by received, source")
     for verdicts, frame in reader.judge(receipts):
         # A merged table tells its changes row by row, so its documents need no digests.
@@ -77,8 +80,8 @@ def chain_rows(index: Index, reader: Reader, chains: dict[str, Chain]) -> tuple[
 
 def entries_by_day(index: Index, days: Sequence[str]) -> Iterable[tuple[str, list[Row]]]:
     entries = index.run(
-        "select entries.*, source, address, listed, via from entries join receipts on id = receipt "
-        "where day in ? order by day, rank",
+        "select entries.*, source, address, listed, via, source in departed as departed "
+        "from entries join receipts on id = receipt where day in ? order by day, rank",
         [*days],
     )
     return ((day, list(group)) for day, group in groupby(entries, lambda entry: entry["day"]))
@@ -97,7 +100,19 @@ def _chain(feed: Feed, good: list[Row]) -> list[Row]:
         source = entry["source"]
         earlier = speakers.pop(source, entry)
         speakers[source] = earlier if entry["digest"] and earlier["digest"] == entry["digest"] else entry
-    return list(speakers.values())
+    links = list(speakers.values())
+    return links if feed.key or not feed.partitioned else _without_copies(links)
+
+
+def _without_copies(links: list[Row]) -> list[Row]:
+    """With no key, the same rows count once if their source moved, or if someone also ingested them."""
+    polled = {entry["digest"]: entry for entry in links if entry["via"] == "poll" and entry["digest"]}
+
+    def is_copy(entry: Row) -> bool:
+        latest = polled.get(entry["digest"], entry)
+        return bool(latest["listed"] != entry["listed"] and (entry["departed"] or entry["via"] == "ingest"))
+
+    return [entry for entry in links if not is_copy(entry)]
 
 
 def _one_telling(good: list[Row]) -> list[Row]:

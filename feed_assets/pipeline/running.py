@@ -8,7 +8,7 @@ from feed_assets.errors import FeedAssetsError
 from feed_assets.pipeline.collecting import read_history
 from feed_assets.pipeline.days import Day, spell_days
 from feed_assets.pipeline.exporting import Exported, write_export
-from feed_assets.pipeline.loading import Connect, Loaded, load
+from feed_assets.pipeline.loading import Connect, Loaded, left_over, load
 from feed_assets.pipeline.outcome import Outcome
 from feed_assets.pipeline.record import Record
 from feed_assets.pipeline.watching import count_jump
@@ -85,6 +85,11 @@ class Run:
                     rebuild=self.work.kind == "rebuild",
                     connect=self._connect,
                 )
+                if self.work.kind == "rebuild" and (days := left_over(self.record, name)):
+                    self.outcome.warnings.append(
+                        f"{self.record.feed.table} in {name} keeps its rows of {spell_days(days)}, which the archive "
+                        "no longer gives. If they came from an earlier mapping, delete them."
+                    )
             except FeedAssetsError as error:
                 loaded = Loaded(name, error=str(error))
             self.outcome.loaded.append(loaded)

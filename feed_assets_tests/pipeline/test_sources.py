@@ -1,6 +1,7 @@
 """What counts as one source: history entries, zip members, and addresses with a password."""
 
 import io
+import shutil
 import zipfile
 from datetime import date
 
@@ -117,3 +118,71 @@ def test_a_refetch_that_must_wait_says_so(site, publisher):
     site.rates(publisher.serve("/live", ecb({MON: {}})), "ecb", history=publisher.serve("/history", 410)).update()
     for _ in range(2):
         assert "410" in site.backfill(MON, MON, refetch=True).errors[0]
+
+
+def test_with_no_key_a_changed_url_doubles_no_rows(site):
+    site.write("old.xml", sales((MON, "a"), (TUE, "b")))
+    site.write("new.xml", sales((TUE, "b")))
+    site.write("other.xml", sales((TUE, "c")))
+    for url, expected in (("old.xml", "ab"), ("new.xml", "ab"), ("old.xml", "ab"), ("other.xml", "abc")):
+        assert not keyless(site, url).update().errors
+        assert sold(site) == [*expected]
+    shutil.rmtree(site.folder / "data/cache")
+    assert pipeline.outstanding(site.record()) is None
+
+
+def test_with_no_key_equal_files_both_count_after_they_are_cleared_away(site):
+    files = [site.write(f"in/{name}.xml", sales((MON, "a"))) for name in "12"]
+    keyless(site, "in/*.xml").update()
+    for file in files:
+        file.unlink()
+    site.write("in/3.xml", sales((TUE, "b")))
+    site.update()
+    assert sold(site) == ["a", "a", "b"]
+
+
+def test_with_no_key_ingesting_a_polled_file_doubles_no_rows(site):
+    file = site.write("in/1.xml", sales((MON, "a")))
+    keyless(site, "in/*.xml").update()
+    pipeline.ingest(site.record(), [file])
+    site.update()
+    assert sold(site) == ["a"]
+
+
+def test_ingested_files_of_one_name_are_different_sources(site):
+    files = [site.write(f"{name}/sales.xml", sales((MON, name))) for name in "ab"]
+    pipeline.ingest(keyless(site, "in/*.xml").record(), files)
+    site.update()
+    assert sold(site) == ["a", "b"]
+
+
+def test_going_back_to_a_write_mode_brings_its_rows_back(site):
+    for day, name in ((MON, "a"), (TUE, "b")):
+        site.write("live.xml", sales((day, name)))
+        keyless(site, "live.xml").update()
+    for write, expected in (("truncate", "b"), ("dates", "ab")) * 2:
+        assert not keyless(site, "live.xml", write=write).update().errors
+        assert sold(site) == [*expected]
+
+
+def test_a_truncated_table_says_why_it_keeps_an_earlier_document(site):
+    site.write("live.xml", sales((TUE, "b")))
+    keyless(site, "live.xml", write="truncate").update()
+    site.write("live.xml", sales((MON, "a")))
+    assert "keeps an earlier document" in site.update().warnings[0]
+    assert sold(site) == ["b"]
+
+
+def test_a_rebuild_names_the_days_that_only_an_earlier_mapping_gave(site):
+    site.write("live.xml", sales((MON, "a"), (TUE, "b")))
+    keyless(site, "live.xml").update()
+    record = keyless(site, "live.xml", where="id = 'b'").record()
+    assert f"keeps its rows of {MON}," in site.do(pipeline.Work("sales", "rebuild", record.loadable_days())).warnings[0]
+
+
+def test_a_days_address_may_be_absent_on_a_closed_day(site, publisher, clock):
+    keyless(site, publisher.url("/{date}"), calendar="weekdays")
+    clock("2024-03-02T12:00Z")
+    assert not site.update().errors
+    clock("2024-03-04T12:00Z")
+    assert "404" in site.update().errors[0]
