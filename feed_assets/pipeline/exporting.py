@@ -58,9 +58,10 @@ def feeds_read(project: Project, name: str) -> list[str]:
 
 
 def _place_in(query: str, table: str) -> int:
-    """Where a query first names a table: as a whole word, and not to qualify a column."""
-    found = re.search(rf"(?<!\w){re.escape(table.rpartition('.')[2])}(?![\w.])", query, re.IGNORECASE)
-    return found.start() if found else len(query)
+    """Where a query first reads a table. A column, an alias or another table may have a like name."""
+    name = re.escape(table.rpartition(".")[2])
+    found = re.search(rf"\bfrom\b(.*?(\bjoin\b|,))??\W*(\w+\W?\.\W?)*{name}(?![\w.])", query, re.IGNORECASE | re.DOTALL)
+    return found.end() if found else len(query)
 
 
 def exports_of(project: Project, feed: str) -> list[str]:

@@ -2,6 +2,8 @@
 
 from datetime import date
 
+import pytest
+
 from feed_assets import pipeline
 from feed_assets_tests.samples import ecb, rba
 from feed_assets_tests.site import DAILY_EXPORT
@@ -96,8 +98,9 @@ def test_the_newest_daily_file_follows_a_table_that_has_no_dates(site, publisher
     assert pipeline.outstanding(site.record()) is None
 
 
-def test_an_export_takes_the_partitions_of_the_first_table_that_it_reads(site):
+@pytest.mark.parametrize("tables", ["rates_au a join rate using (rate_date)", 'main."rates_au" a, rate'])
+def test_an_export_takes_the_partitions_of_the_first_table_that_it_reads(site, tables):
     feeds = {name: {"preset": "rba", "url": "rates.xml"} for name in ("rate", "rates_au")}
-    query = "select a.rate_value from rates_au a join rate using (rate_date)"
+    query = f"select rate.rate_value as rate from {tables}"
     site.configure(feeds=feeds, exports={"both": {"query": query, "file": "out.xml"}})
     assert pipeline.feeds_read(site.record().project, "both") == ["rates_au", "rate"]
