@@ -109,6 +109,8 @@ def prepare(table: Table, found: Found, plan: Plan, distinct: Distinct) -> Write
             replaces = "days"
         elif table.write == "merge" and len(rows) and (shared or not change.unseen):
             replaces = "keys"
+    if table.write == "merge" and found.has_rows and not create:
+        _check_key(table, found, distinct)
     rows_stay = found.has_rows and not create and replaces != "everything"
     if replaces == "days" and rows.is_empty():
         rows_stay = bool(_days(distinct([date])) - set(change.days))
@@ -117,6 +119,19 @@ def prepare(table: Table, found: Found, plan: Plan, distinct: Distinct) -> Write
     entries = ledger | change.ledger | {_NOTE: json.dumps(asdict(note))}
     key = [names[name] for name in table.key]
     return Write(rows.rename(names), entries, create, replaces, sorted(change.days), date, key)
+
+
+def _check_key(table: Table, found: Found, distinct: Distinct) -> None:
+    """Rows that an earlier key or date told apart would all be updated to the same values."""
+    note = found.note
+    earlier = {*note.key, *([note.date] if note.write == "dates" else [])} - set(table.key)
+    if dropped := [column for name in earlier if (column := found.column(name))]:
+        key = [found.column(name) or name for name in table.key]
+        if distinct([*key, *dropped]).select(key).is_duplicated().any():
+            raise FeedAssetsError(
+                f"Table {table.name} has several rows for one {', '.join(key)}, the new key of feed {table.feed}. "
+                "Rename or drop it, or give the feed another `table`: the next run makes it from the archive."
+            )
 
 
 def _declared(table: Table) -> dict[str, str]:

@@ -80,10 +80,12 @@ def chain_tag(chain: Chain) -> str:
 def request(group: list[Chain], chain: Chain, work: Work) -> dg.RunRequest:
     days = [day.isoformat() for day in work.days if day]
     tags = {chain_tag(chain): ""}
-    # A failed run turns its whole range red, so days with holes between them are given no range.
-    unbroken = days and len(days) == len(_days(days[0], days[-1]))
-    if unbroken and chain.partitions and all(map(chain.partitions.has_partition_key, (days[0], days[-1]))):
-        tags |= {FIRST: days[0], LAST: days[-1]} if days[1:] else {ONE: days[0]}
+    if days and (partitions := chain.partitions):
+        unbroken = len(days) == len(_days(days[0], days[-1]))
+        if days[1:] and unbroken and all(map(partitions.has_partition_key, (days[0], days[-1]))):
+            tags |= {FIRST: days[0], LAST: days[-1]}
+        else:  # A failed run turns its whole range red, so days with holes between them go under the last one.
+            tags[ONE] = next(filter(partitions.has_partition_key, days[::-1]), str(partitions.get_last_partition_key()))
     own = [] if work.kind == "export" else chain.feed_keys
     config = {"kind": work.kind, "refetch": work.refetch, "days": [] if FIRST in tags else days}
     return dg.RunRequest(

@@ -1,5 +1,6 @@
 """Each check's result, from what the pipeline found."""
 
+import re
 from collections.abc import Sequence
 from datetime import date
 
@@ -28,7 +29,7 @@ def freshness(record: Record) -> dg.AssetCheckResult:
 def row_count(state: Day) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(
         passed=state.status != "missing" and not state.bad,
-        description=state.reason or None,
+        description=as_text([state.reason] if state.reason else []),
         metadata={"status": state.status, "rows": state.rows},
     )
 
@@ -73,9 +74,13 @@ def file_faults(exported: Exported) -> dict[date | None, str]:
     return exported.errors | exported.miscounts
 
 
+def as_text(messages: Sequence[str]) -> str | None:
+    """The UI reads a description as Markdown, and a message may quote a feed. In a code span, that stays text."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", "".join(messages))), default=0))
+    return "\n\n".join(f"{fence} {' '.join(message.split())} {fence}" for message in messages) or None
+
+
 def _result(faults: list[str], severity: Severity = Severity.ERROR, **counts: int) -> dg.AssetCheckResult:
     faults = list(dict.fromkeys(faults))
     shown = faults[:_LISTED] + ([f"And {len(faults) - _LISTED} more."] if faults[_LISTED:] else [])
-    return dg.AssetCheckResult(
-        passed=not faults, severity=severity, description="\n".join(shown) or None, metadata=counts
-    )
+    return dg.AssetCheckResult(passed=not faults, severity=severity, description=as_text(shown), metadata=counts)

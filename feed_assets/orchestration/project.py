@@ -6,7 +6,6 @@ from typing import Any
 import dagster as dg
 
 from feed_assets.config import Project, load_project
-from feed_assets.errors import ConfigError
 from feed_assets.orchestration.assets import group_assets, request
 from feed_assets.orchestration.graph import Chain, groups
 from feed_assets.orchestration.sensors import sensors
@@ -32,14 +31,8 @@ def project_definitions(project: Project, distributed: bool = False) -> dg.Defin
 
 
 def _schedules(chain: Chain, job: Any) -> list[dg.ScheduleDefinition]:
-    scheduled = [name for name in chain.exports if chain.project.export(name).schedule]
-    if not scheduled:
+    if chain.feed or not (export := chain.project.export(chain.exports[0])).schedule:
         return []
-    if chain.feed:
-        raise ConfigError(
-            f"Export {scheduled[0]} reads feed {chain.feed}, and is written when that changes. Remove its schedule."
-        )
-    export = chain.project.export(scheduled[0])
 
     @dg.schedule(
         name=f"schedule_{chain.name}",

@@ -14,7 +14,8 @@ from feed_assets.orchestration.graph import Chain, check_key
 from feed_assets.orchestration.instance import fail_dead_runs
 from feed_assets.pipeline import Record, Work
 
-ATTEMPTS = 3
+ATTEMPTS, LATE_ATTEMPTS = 3, 24  # one a tick, and then one an hour, which outlasts a server's bad day
+_HOUR = 3600
 _WORK, _FEED = "feed_assets/work", "feed_assets/sensor"
 _POLLING_TIME = 40  # seconds, of the 60 that Dagster gives a tick
 _LONGEST_RUN = 3600  # seconds. An older one is taken to be stuck; running beside it is safe
@@ -66,20 +67,23 @@ def sensors(group: list[Chain], chain: Chain, job: Any) -> list[dg.SensorDefinit
 
 
 def _reason_to_wait(instance: dg.DagsterInstance, work: Work, new: bool) -> str | None:
-    records = instance.get_run_records(dg.RunsFilter(tags={_FEED: str(work.feed)}), limit=ATTEMPTS)
+    records = instance.get_run_records(dg.RunsFilter(tags={_FEED: str(work.feed)}), limit=ATTEMPTS + LATE_ATTEMPTS)
     for record in records:
         young = record.create_timestamp.timestamp() > time.time() - _LONGEST_RUN
         if young and not new and not record.dagster_run.is_finished:
             return f"Run {record.dagster_run.run_id} is under way."
-    runs = (record.dagster_run for record in records)
-    if len(list(takewhile(lambda run: run.tags.get(_WORK) == work.token and not run.is_success, runs))) == ATTEMPTS:
-        return f"The last {ATTEMPTS} runs failed. Mend the cause, then run `feed-assets run {work.feed}`."
+    failed = list(
+        takewhile(lambda r: r.dagster_run.tags.get(_WORK) == work.token and not r.dagster_run.is_success, records)
+    )
+    lately = bool(failed) and failed[0].create_timestamp.timestamp() > time.time() - _HOUR
+    if len(failed) >= ATTEMPTS + (0 if lately else LATE_ATTEMPTS):
+        return f"The last {len(failed)} runs failed. Mend the cause, then run `feed-assets run {work.feed}`."
     return None
 
 
 def _sources(record: Record, outcome: pipeline.Outcome) -> dg.AssetCheckResult:
     if outcome.collected is None:  # the poll itself failed
-        return dg.AssetCheckResult(passed=False, description="\n".join(outcome.errors))
+        return dg.AssetCheckResult(passed=False, description=checks.as_text(outcome.errors))
     return checks.sources(record)
 
 

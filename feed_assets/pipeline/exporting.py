@@ -54,6 +54,10 @@ def feeds_read(project: Project, name: str) -> list[str]:
             f"Export {name} writes a file for each date, but feed {feeds[0]} has write: truncate, so its table "
             "holds only the latest document. Take {date} out of the file's name, or use write: dates."
         )
+    if feeds and export.schedule:
+        raise ConfigError(
+            f"Export {name} reads feed {feeds[0]}, and is written when that changes. Remove its schedule."
+        )
     return feeds
 
 
@@ -141,11 +145,11 @@ def _inputs(record: Record, name: str) -> tuple[dict[str, str], dict[str, str]]:
                 if state.status != "closed":
                     waiting[name_of(day)] = f"Export {name} waits for feed {other.name} to load {day}."
     ready = [day for day in days if day not in waiting]
-    tokens = {day: digest(shape, whole, *(ledger.get(day) for ledger in (own, *ledgers))) for day in ready}
-    # A truncated or merged table holds only the present, so only the newest file follows it. Its token is a
-    # suffix, which `due` overlooks once the file is no longer the newest.
-    if export.daily and ready:
-        tokens[ready[-1]] += "".join(ledger.get(ALL, "") for ledger in ledgers)
+    tokens = {day: digest(whole, *(ledger.get(day) for ledger in (own, *ledgers))) for day in ready}
+    # Only the newest file follows an edit of the export, or a partner would be sent years of files again. So too a
+    # truncated or merged table, which holds only the present. `due` overlooks this suffix once the file is older.
+    if ready:
+        tokens[ready[-1]] += digest(shape, *(ledger.get(ALL) for ledger in ledgers))
     return tokens, waiting
 
 

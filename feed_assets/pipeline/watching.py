@@ -88,7 +88,8 @@ def missing(record: Record, days: Sequence[date]) -> list[date]:
 
 def health(project: Project, name: str) -> Health:
     record = Record(project, name).sync()
-    steps = record.index.run("select error from attempts where via = 'step' and error is not null")
+    names = [*(f"load {to}" for to in record.feed.to), *(f"export {export}" for export in project.exports)]
+    steps = record.index.run("select error from attempts where address in ? and error is not null", names)
     errors = [*live_failures(record).values(), *(error for (error,) in steps)]
     first = min(filter(None, [*record.wanted(), record.index.value("select min(first_day) from asked")]), default=None)
     days = (

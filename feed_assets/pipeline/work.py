@@ -97,7 +97,8 @@ def backfill_work(project: Project, name: str, first: date, last: date, refetch:
     if first > last:
         raise ConfigError(f"--from {first} is after --to {last}.")
     if first < start:
-        raise ConfigError(f"Feed {name} starts on {start}. To load earlier days, set its start in {project.file.name}.")
+        fix = "set its start" if feed.date else "it needs a date column, without which it goes by the day received"
+        raise ConfigError(f"Feed {name} starts on {start}. To load earlier days, {fix}.")
     if first > end:
         raise ConfigError(f"Feed {name} has no days after {end} yet.")
     return Work(name, "backfill", days_between(first, min(last, end)), exports_of(project, name), refetch)

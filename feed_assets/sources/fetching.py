@@ -95,4 +95,5 @@ def _ask(job: Job) -> Answer | list[Job]:
     except ConfigError:
         raise
     except FeedAssetsError as error:
-        raise SourceError(str(error).removeprefix(f"{redact(job.address)}: ")) from None
+        absent = isinstance(error.__context__, FileNotFoundError)
+        raise SourceError(str(error).removeprefix(f"{redact(job.address)}: "), 404 if absent else None) from None

@@ -39,9 +39,10 @@ def range_query(sql: str, dialect: str, first: date, last: date) -> str | None:
     outer = _outermost(tokens)
     ties = f"count(*) OVER (PARTITION BY {', '.join([column, *keys])})" if keys else "1"
     between = f" BETWEEN CAST('{first}' AS DATE) AND CAST('{last}' AS DATE)"
-    source, end = outer[TokenType.FROM].start, outer["last"].end + 1
-    if source < outer[TokenType.SELECT].start:
+    select, from_ = outer.get(TokenType.SELECT), outer.get(TokenType.FROM)
+    if not select or not from_ or from_.start < select.start:  # DuckDB also takes FROM first, or alone
         return None
+    source, end = from_.start, outer["last"].end + 1
     edits = [
         (source, source, f", {column} AS feed_assets_day, {ties} AS feed_assets_ties "),
         (tokens[dates[0] - 1].start, tokens[dates[0]].start + len("$date"), between),

@@ -160,3 +160,15 @@ def test_the_real_document_goes_through_postgresql_to_azure(site, real_rba, post
     with fsspec.open(f"{azure_url}/rates-2023-04-11.xml") as file:
         rates = {rate.get("code"): rate.text for rate in etree.parse(file).getroot()}
     assert (len(rates), rates["USD"]) == (19, "0.66770000")
+
+
+def test_days_with_holes_between_them_are_exported_in_one_run(site, publisher):
+    days = {"2024-03-08": {}, "2024-03-11": {}, "2999-01-01": {}}
+    feeds = {name: {"preset": "ecb", "url": publisher.serve(f"/{name}", ecb(days))} for name in "ab"}
+    joined = "select count(*) as n from a join b using (rate_date) where rate_date = $date"
+    exports = {"both": {"query": joined, "file": "both/{date}.xml"}}
+    site.configure(feeds=feeds, exports=exports).cli("run", "b")
+    site.cli("run", "a")
+    exports["added"] = {"query": "from a where rate_date = $date", "file": "added/{date}.xml"}
+    site.configure(feeds=feeds, exports=exports).cli("run")
+    assert sorted(site.files("both")) == sorted(site.files("added")) == [f"{day}.xml" for day in days]

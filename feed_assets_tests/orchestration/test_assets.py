@@ -1,4 +1,5 @@
 import base64
+import gc
 import re
 from datetime import datetime
 
@@ -175,6 +176,7 @@ def test_a_damaged_newest_document_holds_up_no_other_day(site):
         site.publisher.serve("/live.xml", ecb({day: {}}))
         site.click(ago(0), assets=STAGES[:1])
     (site.folder / site.metadata("fx/raw_xml", FRI)["document"]).write_bytes(b"damaged")
+    gc.collect()  # the earlier runs still remember its rows
     assert not site.click(THU, FRI).success
     assert site.colours("export/rates", THU, FRI) == ["green", "red"]
     assert "damaged" in site.check("fx/staging_table", "rows_in_table").description

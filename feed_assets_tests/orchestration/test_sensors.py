@@ -76,12 +76,15 @@ def test_a_request_that_was_never_run_is_made_again(site):
     assert site.usd() == {DAY: "0.61"}
 
 
-def test_retries_are_bounded_and_new_rows_start_afresh(site):
+def test_retries_are_bounded_and_new_rows_start_afresh(site, monkeypatch):
     publish(site, "0.61")
     site.configure(exports=BROKEN)
     # The first run loads the table, and so leaves other work than it found.
     assert [site.follow() for _ in range(5)] == [[False]] * (1 + sensors.ATTEMPTS) + [[]]
     assert "feed-assets run fx" in site.tick().skip_message
+    monkeypatch.setattr(sensors, "_HOUR", -5)
+    monkeypatch.setattr(sensors, "LATE_ATTEMPTS", 1)
+    assert [site.follow() for _ in range(2)] == [[False], []]
     assert site.configure().follow() == [True]
     assert site.files() == [DAY]
 
@@ -193,3 +196,10 @@ def test_a_failing_webhook_is_tried_again_and_stays_secret(site, monkeypatch):
         hook.news()
     hook.status = 200
     assert hook.news() == ["stale"]
+
+
+def test_a_feeds_text_is_not_read_as_markdown(site):
+    publish(site, "![x](y) ` *b*")
+    site.configure().follow()
+    description = site.check("fx/raw_xml", "sources").description
+    assert description.startswith("`` ") and description.endswith(" ``") and "![x](y) ` *b*" in description

@@ -1,3 +1,4 @@
+import gc
 import gzip
 import hashlib
 import json
@@ -15,6 +16,7 @@ def two_days(site, publisher):
     for day in ("2024-03-04", "2024-03-05"):
         publisher.serve("/live", rba(day))
         site.update()
+    gc.collect()  # those runs still remember its rows
     sha256 = hashlib.sha256(rba("2024-03-04")).hexdigest()
     return site.folder / f"data/archive/rba/documents/{sha256[:2]}/{sha256}.gz"
 

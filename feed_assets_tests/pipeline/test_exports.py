@@ -104,3 +104,12 @@ def test_an_export_takes_the_partitions_of_the_first_table_that_it_reads(site, t
     query = f"select rate.rate_value as rate from {tables}"
     site.configure(feeds=feeds, exports={"both": {"query": query, "file": "out.xml"}})
     assert pipeline.feeds_read(site.record().project, "both") == ["rates_au", "rate"]
+
+
+def test_an_edit_of_an_export_sends_only_the_newest_day_again(site, publisher):
+    feeds = {"ecb": {"preset": "ecb", "url": publisher.serve("/live", ecb({"2024-03-04": {}, "2024-03-05": {}}))}}
+    export = {"query": "from ecb where rate_date = $date", "file": "out/{date}.xml"}
+    site.configure(feeds=feeds, exports={"out": export}).update()
+    site.configure(feeds=feeds, exports={"out": export | {"root": "Rates"}}).update()
+    assert [b"<Rates>" in xml for _, xml in sorted(site.files("out").items())] == [False, True]
+    assert pipeline.outstanding(site.record()) is None

@@ -191,3 +191,21 @@ def test_a_mended_xsd_lets_an_archived_document_in(site):
     site.write("stock.xsd", schema.replace("NAME", "stock"))
     assert not site.update().errors
     assert held(site) == [("a", 1)]
+
+
+def test_a_narrower_merge_key_is_refused_where_it_would_leave_duplicates(site):
+    site.write("stock.xml", '<stock><item id="a" n="1"/></stock>')
+    configure(site, "stock.xml", write="merge", key=["id", "n"]).update()
+    site.write("stock.xml", '<stock><item id="a" n="22"/></stock>')
+    site.update()
+    assert "several rows for one id" in configure(site, "stock.xml", write="merge", key="id").update().errors[0]
+    assert held(site) == [("a", 1), ("a", 22)]
+    site.sql("drop table stock", read_only=False)
+    site.update()
+    assert held(site) == [("a", 22)]
+
+
+def test_a_file_for_a_day_ahead_may_be_absent(site, clock):
+    clock("2024-03-05T12:00Z")
+    site.write("2024-03-05.xml", stock(a=1))
+    assert not configure(site, "{date}.xml", ahead=1).update().errors
