@@ -12,14 +12,20 @@ def corpus():
     return Path(os.environ["FEED_ASSETS_CORPUS"]).absolute()
 
 
-def race(rivals, rounds=3):
-    """The best wall time of each function. They take turns, so that noise hits them alike."""
+def race(rivals, rounds=3, sustain=0):
+    """The best wall time of each function. They take turns, so that noise hits them alike.
+
+    A turn repeats for `sustain` seconds: a virtual machine may give a process its second core only under lasting load.
+    """
     best = dict.fromkeys(rivals, float("inf"))
     for _ in range(rounds):
         for name, work in rivals.items():
-            start = time.perf_counter()
-            work()
-            best[name] = min(best[name], time.perf_counter() - start)
+            until, end = time.perf_counter() + sustain, 0
+            while end < until:
+                start = time.perf_counter()
+                work()
+                end = time.perf_counter()
+                best[name] = min(best[name], end - start)
     return best
 
 

@@ -151,7 +151,7 @@ def compare(title, reader, documents, goals, **keys):
         raise SystemExit(f"{title}: the rival reads other rows.")
     rivals = {PANDAS: with_pandas, LOOP: loop, BARE: lambda _, documents: bare(documents)}
     work = {name: lambda name=name: rivals[name](reader, documents) for name in goals}
-    report(title, race({"read_rows": lambda: read_rows(documents, **keys)} | work), goals)
+    report(title, race({"read_rows": lambda: read_rows(documents, **keys)} | work, rounds=1, sustain=4), goals)
 
 
 def many():

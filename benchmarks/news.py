@@ -37,7 +37,7 @@ def main():
         "fastfeedparser": each(fastfeedparser.parse, documents),
         "feedparser-rs": each(feedparser_rs.parse, documents),
     }
-    seconds = race(rivals, rounds=7) | race({"feedparser": each(feedparser.parse, documents)}, rounds=1)
+    seconds = race(rivals, rounds=2, sustain=3) | race({"feedparser": each(feedparser.parse, documents)}, rounds=1)
     report(
         f"Read {len(documents)} news feeds, {sum(map(len, documents)) / 1e6:.0f} MB",
         seconds,

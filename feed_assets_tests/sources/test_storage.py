@@ -110,7 +110,12 @@ def test_an_upload_that_is_cut_off_never_shows(request, monkeypatch, kind):
     def cut_off(local, remote, put=fs.put_file):
         os.truncate(local, 2)
         put(local, remote)
-        (fs.ftp.sock if kind == "ftp" else fs.ftp.sock.transport.sock).shutdown(socket.SHUT_RDWR)
+        if kind == "ftp":
+            fs.ftp.sock.shutdown(socket.SHUT_RDWR)
+        else:
+            transport = fs.ftp.sock.transport
+            transport.sock.shutdown(socket.SHUT_RDWR)
+            transport.join()  # its thread is what notices
         raise EOFError
 
     monkeypatch.setattr(fs, "put_file", cut_off)
