@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-NAMES = ("quick", "run", "backfill", "mapping", "export", "news", "polling", "news_run", "destinations", "interfaces")
+NAMES = (
+    "quick",
+    "run",
+    "backfill",
+    "mapping",
+    "export",
+    "news",
+    "polling",
+    "news_run",
+    "destinations",
+    "archive",
+    "interfaces",
+)
 
 failed = [name for name in sys.argv[1:] or NAMES if subprocess.call([sys.executable, "-m", f"benchmarks.{name}"])]
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -83,6 +83,7 @@ def _file_system(scheme: str, server: str, settings: tuple[object, ...]) -> Abst
             fsspec.get_filesystem_class(scheme)
     if cloud == "s3":
         options["config_kwargs"] = {"retries": {"mode": "standard", "total_max_attempts": 3}}
+        options["max_concurrency"] = 1  # or each read first asks for the size, which doubles a backfill's requests
     elif cloud == "azure":
         # Parallel blocks log a traceback each when the server dies.
         options |= {"max_concurrency": 1, "connection_timeout": 5, "read_timeout": 30}
