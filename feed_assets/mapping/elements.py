@@ -64,6 +64,10 @@ class XmlReader:
             texts.notes = self._explain(document, unmatched, self._real(tree.root, rows, unmatched), compiled)
         return texts
 
+    @property
+    def met_markup(self) -> bool:
+        return any(each.met_markup for compiled in self._compiled.values() for each in compiled.selectors.values())
+
     def _stream(self, document: Document, tree: Tree, later: Iterator[Tree]) -> Texts:
         count, lines, values = 0, Values(pl.UInt32), {name: Values() for name in self._paths}
         waiting: dict[str, Runs] = {name: deque() for name in self._outer}

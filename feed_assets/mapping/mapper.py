@@ -13,6 +13,7 @@ from lxml import etree
 
 from feed_assets.config import Mapping, expand
 from feed_assets.config.mapping import Layout
+from feed_assets.config.paths import parse_path
 from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.mapping import xml
 from feed_assets.mapping.document import DOCUMENT, LINE, Document, Rows
@@ -52,6 +53,13 @@ class Mapper:
             for kind in () if layout.is_xml else layout.file:
                 self._tables.setdefault(kind, []).append(at)
             self._schema(layout)
+        # White space between elements counts in markup, and wherever XPath or a schema may look.
+        self._blanks = any(
+            layout.xsd
+            or "[" in parse_path(layout.rows or ".").xpath
+            or any(c.path and (c.type.kind == "xml" or not parse_path(c.path).steps) for c in layout.columns.values())
+            for layout in self._layouts
+        )
 
     @_collector_paused()
     def read(self, documents: Sequence[Document]) -> Rows:
@@ -71,10 +79,12 @@ class Mapper:
     def _read_batch(self, documents: Sequence[Document], batch: range) -> list[Rows]:
         readers: dict[int, XmlReader] = {}
         tables: dict[int, Table] = {}
-        report = Rows(pl.DataFrame())
+        report, blanks = Rows(pl.DataFrame()), self._blanks
         for index in batch:
             try:
-                layout, texts = self._texts(documents[index], readers)
+                layout, texts = self._texts(documents[index], readers, blanks)
+                if not blanks and layout in readers and readers[layout].met_markup:
+                    layout, texts = self._texts(documents[index], readers, blanks := True)
             except FeedAssetsError as error:
                 report.errors[index] = str(error)
                 continue
@@ -85,14 +95,14 @@ class Mapper:
                 report.notes[index] = texts.notes
         return [report, *(table.rows(documents) for table in tables.values())]
 
-    def _texts(self, document: Document, readers: dict[int, XmlReader]) -> tuple[int, Texts]:
+    def _texts(self, document: Document, readers: dict[int, XmlReader], blanks: bool) -> tuple[int, Texts]:
         """The first of the layouts for this file type or root element that can read the document, and its texts."""
         if self._mapping.unwrap:
             document = unwrapped(document, self._mapping.unwrap, self._mapping.namespaces)
         kind = file_type(document) if self._tables else "xml"
         fitting = self._tables.get(kind)
         if not fitting:
-            trees = xml.grow(document)
+            trees = xml.grow(document, blanks)
             tree = next(trees)
             fitting = self._for_root(document, tree.root)
         messages: list[str] = []
@@ -104,7 +114,7 @@ class Mapper:
                 if at not in readers:
                     readers[at] = XmlReader(layout, self._schema(layout))
                 if messages and not tree.complete:  # the last attempt has used up the stream
-                    trees = xml.grow(document)
+                    trees = xml.grow(document, blanks)
                     tree = next(trees)
                 return at, readers[at].read(document, tree, trees)
             except etree.XPathError as error:

@@ -60,6 +60,7 @@ class Selector:
     def __init__(self, column: Column, names: Names, rows: str = ".") -> None:
         self.path = path = parse_path(column.path or ".")
         self._type = column.type
+        self.met_markup = False  # it has read the text of an element with children
         spelled, step = names.spell(path), path.steps[0] if len(path.steps) == 1 else "."
         self._from_element = names.compile(spelled.removeprefix(".. / " * path.up))
         self._attribute = step[1:].encode() if step[0] == "@" and ":" not in step and path.scope != "document" else None
@@ -124,6 +125,7 @@ class Selector:
             return etree.tostring(node, encoding="unicode", with_tail=False)
         if not len(node):
             return node.text or ""
+        self.met_markup = True
         pieces = [node.text or "", *(child.tail or "" for child in node)] if self.path.own_text else node.itertext()
         # Run together, <a>1</a><b>2</b> would pass for the number 12.
         return ("" if self._type.kind == "varchar" else " ").join(pieces)

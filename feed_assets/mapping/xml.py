@@ -43,11 +43,14 @@ def parse(document: Document) -> etree._Element:
     return tree.root
 
 
-def grow(document: Document) -> Iterator[Tree]:
-    """The same tree after each piece. The caller may delete finished elements in between."""
+def grow(document: Document, blanks: bool = True) -> Iterator[Tree]:
+    """The same tree after each piece. The caller may delete finished elements in between.
+
+    Without the `blanks` between elements it is a tenth quicker, but `<b>a</b> <b>b</b>` would read as "ab".
+    """
     if isinstance(document.content, bytes) and len(document.content) <= WHOLE:
-        return iter([_whole(document, document.content)])
-    return _in_pieces(document)
+        return iter([_whole(document, document.content, blanks)])
+    return _in_pieces(document, blanks)
 
 
 def declarations_in(root: etree._Element) -> Declarations:
@@ -65,11 +68,11 @@ def written_name(element: etree._Element) -> str:
     return f"{element.prefix}:{name}" if element.prefix else name
 
 
-def _whole(document: Document, content: bytes) -> Tree:
-    if not hasattr(_parsers, "parser"):
-        _parsers.parser = etree.XMLParser(**_SAFE)
+def _whole(document: Document, content: bytes, blanks: bool) -> Tree:
+    if not hasattr(_parsers, "keeping"):
+        _parsers.keeping = {keep: etree.XMLParser(remove_blank_text=not keep, **_SAFE) for keep in (True, False)}
     try:
-        root = _checked(document, etree.fromstring(content, _parsers.parser))
+        root = _checked(document, etree.fromstring(content, _parsers.keeping[blanks]))
     except etree.XMLSyntaxError as error:
         raise _explained(document, content, error) from None
     declared = [(prefix or "", uri) for prefix, uri in root.nsmap.items()]
@@ -78,18 +81,20 @@ def _whole(document: Document, content: bytes) -> Tree:
     return Tree(root, frozenset(declared) if is_all else declarations_in(root), True)
 
 
-def _in_pieces(document: Document) -> Iterator[Tree]:
+def _in_pieces(document: Document, blanks: bool) -> Iterator[Tree]:
     with document.open() as file:
         head = file.read(WHOLE)
         if not (more := file.read(PIECE)):
-            yield _whole(document, head)
+            yield _whole(document, head, blanks)
             return
         head += more
         pieces = (head[at : at + PIECE] for at in range(0, len(head), PIECE))
         root, declarations = None, set[tuple[str, str]]()
         try:
             # lxml shows an unfinished tree only through events, which are cheapest if few elements have one.
-            parser = etree.XMLPullParser(("start", "start-ns"), tag=_root_tag(head), **_SAFE)
+            parser = etree.XMLPullParser(
+                ("start", "start-ns"), tag=_root_tag(head), remove_blank_text=not blanks, **_SAFE
+            )
             while piece := next(pieces, b"") or file.read(PIECE):
                 parser.feed(piece)
                 events: Iterator[tuple[str, Any]] = parser.read_events()

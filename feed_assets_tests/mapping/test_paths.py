@@ -1,4 +1,7 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lxml import etree
 
 from feed_assets import FeedAssetsError, read_rows
 from feed_assets_tests.mapping.support import mapped, values
@@ -132,3 +135,15 @@ def test_a_document_in_which_no_column_matches_is_not_a_row_of_nulls():
 def test_rows_that_match_nothing_name_the_nearest_path():
     error = mapped(SHOP, rows="/shop/line", columns={"v": "price"}).errors[0]
     assert "no rows: /shop/line matches nothing. The nearest real path is /shop/order/line." in error
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(
+        st.sampled_from([" ", "\r\n", "a", "&amp;", "&#32;", "<![CDATA[ ]]>", "<![CDATA[c]]>", "<!---->", "<b>b</b>"])
+    )
+)
+def test_white_space_inside_a_text_is_kept(pieces):
+    document = f"<r>\n <i>\n  <t>{''.join(pieces)}</t>\n </i>\n</r>".encode()
+    expected = etree.fromstring(document).xpath("string(i/t)").strip() or None
+    assert read_rows([b"<r><i><t>x</t></i></r>", document], rows="/r/i", columns={"t": "t"})["t"][1] == expected

@@ -68,8 +68,8 @@ def test_a_streamed_tree_stays_small(rows):
     days = "".join(f"<day on='{day}'>{'<i><v>1</v></i><other/>' * 20}</day>" for day in range(100))
     sizes, grow = [], xml.grow
 
-    def watched(document):
-        for tree in grow(document):
+    def watched(document, blanks):
+        for tree in grow(document, blanks):
             sizes.append(tree.root.xpath("count(//*)"))
             yield tree
 
