@@ -80,7 +80,7 @@ def _file_system(scheme: str, server: str, settings: tuple[object, ...]) -> Abst
         for name in _SECRETS:
             keep_secret(os.environ.get(name, ""), f"${{{name}}}")
         with needs_extra(cloud):
-            fsspec.get_filesystem_class(scheme)
+            fsspec.get_filesystem_class("abfs" if cloud == "azure" else scheme)  # only adlfs itself declares abfss
     if cloud == "s3":
         options["config_kwargs"] = {"retries": {"mode": "standard", "total_max_attempts": 3}}
         options["max_concurrency"] = 1  # or each read first asks for the size, which doubles a backfill's requests

@@ -169,7 +169,7 @@ def test_extra_sees_exactly_the_items_that_became_rows():
         ('{"error": "quota"}', "not a JSON Feed"),
         ('{"version": "1", "items": [{"id": ', "is not valid JSON"),
         ('{"version": "1", "items": [1]}', "not an object"),
-        ('{"a":' * 5000, "nested too deeply"),
+        pytest.param('{"a":' * 500_000, "nested too deeply", id="deep JSON"),
         ("<!DOCTYPE html><p>Back soon<br>", "is an HTML page, not a feed."),
         (f"<html><body>{rss('<title>a</title>')}</body></html>", "is an HTML page"),
         ('<html><link rel=alternate type="application/atom+xml" href="/atom">', "'https://example.org/atom'"),
