@@ -78,7 +78,7 @@ class Site:
     def update(self, name=None):
         record = self.record(name)
         polled = pipeline.refresh(record)
-        outcome = self.do(pipeline.outstanding(record, polled.collected.new if polled.collected else ()))
+        outcome = self.do(pipeline.outstanding(record, polled.new))
         outcome.errors += polled.errors
         outcome.warnings += polled.warnings
         return outcome

@@ -34,8 +34,7 @@ class Runner:
         self.project = project
         self._exit_code = 0
         self._said: set[str] = set()
-        self._loaded: set[str] = set()
-        self._followed: set[str] = set()  # exports that ran after the last load of their feeds
+        self._behind: set[str] = set()  # exports that have not run since one of their feeds was loaded
         self._reads = {name: feeds_read(project, name) for name in project.exports}
 
     def __enter__(self) -> Self:
@@ -64,7 +63,7 @@ class Runner:
     def catch_up(self, record: Record, collected: Outcome) -> None:
         """Load and export whatever is outstanding after a poll or an ingest."""
         try:
-            if work := outstanding(record, collected.collected.new if collected.collected else ()):
+            if work := outstanding(record, collected.new):
                 self.do(work)
             elif not collected.errors:
                 newest = record.newest()
@@ -97,9 +96,8 @@ class Runner:
         slow = work.kind in ("backfill", "rebuild") or len(work.days) > 100
         outcome = materialize(self.project, work, say if slow else lambda _: None)
         if work.feed and work.kind != "export":
-            self._loaded.add(work.feed)
-            self._followed -= {name for name, feeds in self._reads.items() if work.feed in feeds}
-        self._followed.update(work.exports)
+            self._behind |= {name for name, feeds in self._reads.items() if work.feed in feeds}
+        self._behind.difference_update(work.exports)
         for line in self._summary(work, outcome):
             show(line)
         self._tell(outcome)
@@ -120,7 +118,7 @@ class Runner:
     def _follow_with_exports(self) -> None:
         """An export runs with its first feed. If another of its feeds was loaded since, it runs again."""
         for name, feeds in self._reads.items():
-            if name not in self._followed and self._loaded.intersection(feeds):
+            if name in self._behind:
                 with self.guarded():
                     work = outstanding(Record(self.project, feeds[0]))
                     if work and name in work.exports:

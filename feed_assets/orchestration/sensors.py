@@ -40,9 +40,10 @@ def sensors(group: list[Chain], chain: Chain, job: Any) -> list[dg.SensorDefinit
             context.log.warning(message)
         _report(context.instance, check_key(name, "sources"), _sources(record, outcome))
         _report(context.instance, check_key(name, "freshness"), checks.freshness(record))
-        new = outcome.collected.new if outcome.collected else []
-        work = pipeline.outstanding(record, new) or _no_longer_pending(context.instance, record)
-        return start(context.instance, work, outcome.errors[0] if outcome.errors else "Nothing is new.", bool(new))
+        work = pipeline.outstanding(record, outcome.new) or _no_longer_pending(context.instance, record)
+        return start(
+            context.instance, work, outcome.errors[0] if outcome.errors else "Nothing is new.", bool(outcome.new)
+        )
 
     @dg.sensor(
         name=f"follow_{chain.name}",

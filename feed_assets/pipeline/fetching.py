@@ -17,7 +17,6 @@ from feed_assets.storage import masked
 
 _DOCUMENTS_PER_FILE = 500  # of receipts: bounds the open documents, and what a kill has to fetch again
 _GONE_FOR = 7 * 86_400  # seconds before a source that answered 410 is tried again
-_LONGEST_WAIT = 86_400  # seconds, whatever Retry-After says
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ def _error(answer: sources.Answer, request: Request) -> str | None:
 
 
 def _wait(answer: sources.Answer) -> float:
-    return _GONE_FOR if answer.status == 410 else min(answer.retry_after or 0, _LONGEST_WAIT)
+    return _GONE_FOR if answer.status == 410 else answer.retry_after or 0
 
 
 class _Intake:

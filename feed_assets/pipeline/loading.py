@@ -1,18 +1,16 @@
 """Bring a destination's table in line with the archive."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any
 
 from feed_assets.config import ColumnType
-from feed_assets.destinations import Change, Destination, Ledger, Table, open_destination
+from feed_assets.destinations import Change, Connect, Destination, Ledger, Table, open_destination
 from feed_assets.pipeline.days import day_named, name_of
 from feed_assets.pipeline.index import ALL, digest
 from feed_assets.pipeline.record import Record
 
-Connect = Callable[..., Any] | None
 _REJECTS = {
     "day": ColumnType("date"),
     "source": ColumnType(),
@@ -42,7 +40,7 @@ def table_of(record: Record) -> Table:
     return Table(feed.table, record.name, feed.table_columns, feed.write, feed.date_column, feed.key, feed.adopt)
 
 
-def destination_of(record: Record, name: str, connect: Connect = None) -> Destination:
+def destination_of(record: Record, name: str, connect: Connect | None = None) -> Destination:
     return open_destination(record.project.destination(name), record.project.folder, connect)
 
 
@@ -77,7 +75,7 @@ def load(
     *,
     rewrite: bool = False,
     rebuild: bool = False,
-    connect: Connect = None,
+    connect: Connect | None = None,
 ) -> Loaded:
     """Write those of these days that differ, or with `rewrite` all that have rows. A merge takes every change."""
     destination, table, loaded = destination_of(record, name, connect), table_of(record), Loaded(name)
@@ -117,11 +115,11 @@ def counted(record: Record, name: str, days: Sequence[date | None]) -> Loaded:
     """Compare a destination's counts with the archive's, and write nothing."""
     table, loaded = table_of(record), Loaded(name)
     counts = destination_of(record, name).count(table)
-    total = sum(counts.values())
+    total, merged = sum(counts.values()), _total(record)
     for day, state in record.days(days).items():
         if state.status != "loaded":
             continue
-        parsed = _total(record) if table.write == "merge" else state.rows
+        parsed = merged if table.write == "merge" else state.rows
         found, on = (counts.get(day, 0), f" for {day}") if table.write == "dates" else (total, "")
         loaded.counts[day] = parsed, found
         if found < parsed or (found > parsed and table.write != "merge"):  # a merged table may hold others' rows

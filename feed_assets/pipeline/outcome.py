@@ -22,6 +22,11 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)  # any of these fails the run
 
+    @property
+    def new(self) -> list[int]:
+        """The receipts of the documents that were archived."""
+        return self.collected.new if self.collected else []
+
     @contextmanager
     def catching(self) -> Iterator[None]:
         """Keep a step's failure, and go on: one bad part never holds up the others."""

@@ -4,11 +4,12 @@ from datetime import date
 from functools import cached_property
 
 from feed_assets.config import Project
+from feed_assets.destinations import Connect
 from feed_assets.errors import FeedAssetsError
 from feed_assets.pipeline.collecting import read_history
 from feed_assets.pipeline.days import Day, spell_days
 from feed_assets.pipeline.exporting import Exported, write_export
-from feed_assets.pipeline.loading import Connect, Loaded, left_over, load
+from feed_assets.pipeline.loading import Loaded, left_over, load
 from feed_assets.pipeline.outcome import Outcome
 from feed_assets.pipeline.record import Record
 from feed_assets.pipeline.watching import count_jump
@@ -18,7 +19,7 @@ from feed_assets.pipeline.work import Work, outstanding, refresh
 class Run:
     """The steps of some Work, one for each asset. Any may be left out, and none raises: see `outcome`."""
 
-    def __init__(self, project: Project, work: Work, connect: Connect = None) -> None:
+    def __init__(self, project: Project, work: Work, connect: Connect | None = None) -> None:
         self.project, self.work, self.days, self.outcome = project, work, list(work.days), Outcome()
         self._connect = connect
         self._history_failures: list[str] = []
@@ -35,7 +36,7 @@ class Run:
             self.outcome, self._polled = refresh(self.record), True
         with self.outcome.catching():
             if polls:
-                found = outstanding(self.record, self.outcome.collected.new if self.outcome.collected else ())
+                found = outstanding(self.record, self.outcome.new)
                 self.days = sorted({*self.days, *(found.days if found else ())}, key=str)
             if self.work.kind == "backfill":
                 asked = [day for day in self.work.days if day]
