@@ -16,12 +16,13 @@ from feed_assets.config import Export
 from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.storage import locate
 from feed_assets.xml_export.document.columns import BATCH_ROWS
+from feed_assets.xml_export.document.schema import Unfit
 from feed_assets.xml_export.document.values import BadValue
 from feed_assets.xml_export.document.writer import Layout, Writer, Written
 from feed_assets.xml_export.query.plan import Plan, Session
 from feed_assets.xml_export.query.tables import is_tsql, uses_date
 
-__all__ = ["Exporter", "Written"]
+__all__ = ["Exporter", "Unfit", "Written"]
 
 _FILES_AT_ONCE = 8  # small files mostly wait, for fsync or the network
 _FEWEST_DAYS = 3  # to be worth a query for the range
@@ -116,7 +117,7 @@ class Exporter:
         try:
             yield
         except FeedAssetsError as error:
-            kind = ConfigError if isinstance(error, ConfigError) else FeedAssetsError
+            kind = type(error) if isinstance(error, ConfigError | Unfit) else FeedAssetsError
             when = f" for {day}" if day and self.export.daily else ""
             raise kind(f"Export {self.name}{when}: {error}") from None
 

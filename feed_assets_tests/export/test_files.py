@@ -153,7 +153,7 @@ def test_a_file_that_fails_its_xsd_is_not_published(tmp_path):
     out, xsd = tmp_path / "a.xml", str(tmp_path / "rows.xsd")
     assert write_xml(numbers(5), out, xsd=xsd, encoding="utf-16").rows_in_file == 5
     before = state(tmp_path)
-    with pytest.raises(FeedAssetsError, match=r"Row 6 does not fit .*rows.xsd: Element 'n'.*'5'"):
+    with pytest.raises(FeedAssetsError, match=r"Row 6 does not fit .*rows.xsd at /rows/row/n: Element 'n'.*'5'"):
         write_xml(numbers(9).to_reader(4), out, xsd=xsd)
     with pytest.raises(FeedAssetsError, match=r"The document does not fit .*Missing child"):
         write_xml(numbers(1), out, xsd=xsd)
@@ -161,6 +161,20 @@ def test_a_file_that_fails_its_xsd_is_not_published(tmp_path):
     for wrong in ("none.xsd", "a.xml"):
         with pytest.raises(ConfigError, match="The xsd cannot be used"):
             write_xml(numbers(2), out, xsd=str(tmp_path / wrong))
+
+
+@pytest.mark.parametrize("prefix", ["", "p"])
+@pytest.mark.parametrize("indent", [False, True])
+def test_an_xsd_failure_within_one_row_gives_its_path(tmp_path, prefix, indent):
+    (tmp_path / "a.xsd").write_text(
+        """<schema xmlns="http://www.w3.org/2001/XMLSchema" targetNamespace="urn:a" elementFormDefault="qualified">
+        <element name="File"><complexType><sequence><element name="n" type="byte" maxOccurs="9"/></sequence>
+        </complexType></element></schema>"""
+    )
+    named = f"{prefix}:" * bool(prefix)
+    keys = {"row": f"{named}File", "root": None, "namespaces": {prefix: "urn:a"}, "xsd": str(tmp_path / "a.xsd")}
+    with pytest.raises(FeedAssetsError, match=r"a.xsd at /File/n\[3\]: .*'300'"):
+        write_xml(pa.table({f"{named}n": [[1, 2, 300, 4]]}), tmp_path / "a.xml", indent=indent, **keys)
 
 
 def test_a_reader_never_sees_half_a_file(tmp_path):

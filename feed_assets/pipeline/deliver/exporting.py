@@ -26,6 +26,7 @@ class Exported:
 
     files: "dict[date | None, Written]" = field(default_factory=dict)
     errors: dict[date | None, str] = field(default_factory=dict)
+    unfit: set[date | None] = field(default_factory=set)  # those of the errors that the xsd gave
     waiting: dict[date | None, str] = field(default_factory=dict)  # for another feed's rows
     current: set[date | None] = field(default_factory=set)  # not due, so left alone
 
@@ -79,8 +80,7 @@ def write_export(
     exported.waiting = {day_named(day): reason for day, reason in waiting.items() if day in wanted}
     exported.current = {*map(day_named, wanted & inputs.keys() - written.keys())}
     # A schema that wants a row will never take an emptied day's file, so that failure is told only once.
-    unfit = [day for day, error in exported.errors.items() if f"does not fit {export.xsd}" in error]
-    hopeless = set(unfit).difference(loaded_days(record, export.source)) - {None} if unfit else ()
+    hopeless = exported.unfit.difference(loaded_days(record, export.source)) if exported.unfit else ()
     _note(record.sync(), name, {day: written[day] for day in map(name_of, (*exported.files, *hopeless))}, exported)
     if not exported.errors:
         _fingerprint_anew(record, name, inputs)
@@ -130,7 +130,7 @@ def _note(record: Record, name: str, inputs: dict[str, Inputs], exported: Export
 def _write(
     project: Project, name: str, days: Sequence[date | None], exported: Exported, sent: Container[str] | None = None
 ) -> None:
-    from feed_assets.xml_export.exporter import Exporter
+    from feed_assets.xml_export.exporter import Exporter, Unfit
 
     export = project.export(name)
     exporter = Exporter(name, export, project.folder, sent)
@@ -139,6 +139,7 @@ def _write(
             exported.files[None] = exporter.write(session, days[0])
             return
         for day, result in exporter.write_days(session, [day for day in days if day]):
+            (exported.unfit.add if isinstance(result, Unfit) else exported.unfit.discard)(day)
             if isinstance(result, FeedAssetsError):
                 exported.errors[day] = str(result)
                 exported.files.pop(day, None)

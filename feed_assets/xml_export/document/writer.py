@@ -168,7 +168,9 @@ class Writer:
         return self.encoded(self._text(layout, texts, row, written), bool(layout.shape.root), written)
 
     def _text(self, layout: Layout, texts: Iterable[pa.Array], row: int, written: Written) -> Iterator[bytes]:
-        validator = self.schema and Validator(self.schema, f"does not fit {self.options.xsd}")
+        validator = self.schema and Validator(
+            self.schema, f"does not fit {self.options.xsd}", (layout.start, layout.end)
+        )
         started = after_data = False
         for rows in texts:
             # Only a piece for each row lets the validator say which row failed.
