@@ -37,6 +37,8 @@ def _cause(error: Exception) -> str:
     text = getattr(error, "strerror", None) or str(error).strip()
     if isinstance(error, FileNotFoundError) and not re.search("bucket|container", text):
         return "there is no such file or folder"
+    if text == "Failure":  # SFTP's word for all that it has no code for
+        return "the server refused, with no reason. Its disk may be full, or a file and a folder may share a name"
     if not text:
         return "the server did not answer in time" if isinstance(error, TimeoutError) else "the server hung up"
     text = re.sub(r"\n\s*\S*↳\S*", ":", text)  # deltalake gives each deeper cause a line

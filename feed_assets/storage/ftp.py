@@ -17,6 +17,8 @@ class Ftp(Server, FTPFileSystem):  # type: ignore[misc]
 
     protocol = ("ftp",)
     blocksize = 2**16
+    REFUSAL = ftplib.error_perm
+    ADVICE = "Check the password in the URL."
 
     def sign_in(self) -> tuple[Any, Callable[[], None]]:
         with ExitStack() as stack:

@@ -2,16 +2,19 @@
 
 import tempfile
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 
 from fsspec import AbstractFileSystem
 
+from feed_assets.errors import FeedAssetsError
 from feed_assets.storage.failures import explained
 
 TIMEOUT = 30
+_REFUSAL_STANDS = 60  # seconds: a wrong password tried for each of many files would lock the account
 
 
 class _Session:
@@ -25,11 +28,15 @@ class _Session:
 class Server(AbstractFileSystem):  # type: ignore[misc]
     """Gives each thread its own connection, and a new one once the server has dropped it."""
 
+    REFUSAL: ClassVar[type[Exception]]  # of the credentials
+    ADVICE: ClassVar[str]
+
     def __init__(self, host: str, port: int | None, username: str, password: str, **options: Any) -> None:
         AbstractFileSystem.__init__(self, **options)
         self.host, self.port, self.username, self.password = host, port, username, password
         self._threads = threading.local()
         self._signing_in = threading.Lock()  # servers drop a crowd that arrives at once
+        self._refused = (0.0, "")  # until when, and in what words
 
     def sign_in(self) -> tuple[Any, Callable[[], None]]:
         """A client, and what closes it."""
@@ -43,10 +50,20 @@ class Server(AbstractFileSystem):  # type: ignore[misc]
         """The client, under the name by which fsspec's methods reach it."""
         session = getattr(self._threads, "session", None)
         if not session or not self.alive(session.client):
-            # Not left as an OSError, which fsspec's listings take for an empty folder.
-            with self._signing_in, explained(f"{self.protocol[0]}://{self.host}"):
-                session = self._threads.session = _Session(*self.sign_in())
+            with self._signing_in:
+                session = self._threads.session = self._new_session()
         return session.client
+
+    def _new_session(self) -> _Session:
+        address = f"{self.protocol[0]}://{self.host}" + (f":{self.port}" if self.port else "")
+        if time.monotonic() >= self._refused[0]:
+            with explained(address):  # not left as an OSError, which fsspec's listings take for an empty folder
+                try:
+                    return _Session(*self.sign_in())
+                except self.REFUSAL as error:
+                    self._refused = time.monotonic() + _REFUSAL_STANDS, str(error).rstrip(".")
+        who = f"user {self.username}" if self.username else "a sign-in with no user in the URL"
+        raise FeedAssetsError(f"{address} refused {who}: {self._refused[1]}. {self.ADVICE}")
 
     def exists(self, path: str, **options: Any) -> bool:
         """fsspec's own says False for any failure, a wrong password included."""

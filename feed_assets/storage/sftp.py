@@ -29,6 +29,9 @@ class _Refuse(paramiko.MissingHostKeyPolicy):  # type: ignore[misc]
 
 
 class Sftp(Server, SFTPFileSystem):  # type: ignore[misc]
+    REFUSAL = paramiko.AuthenticationException
+    ADVICE = "Check the password in the URL, or the key file that FEED_ASSETS_SSH_KEY names."
+
     def sign_in(self) -> tuple[Any, Callable[[], None]]:
         with ExitStack() as stack:
             ssh = stack.enter_context(paramiko.SSHClient())

@@ -30,7 +30,7 @@ def replacing(fs: AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
     """A file that appears at `path`, whole, only if the block ends well."""
     scheme = fs.protocol if isinstance(fs.protocol, str) else fs.protocol[0]
     if scheme == "file":
-        with explained(path), _draft(fs, path) as draft:
+        with explained(path), hidden_name(fs, path) as draft:
             with Path(draft).open("wb") as file:
                 with suppress(OSError):  # a file that its owner made private stays so
                     shutil.copymode(path, draft)
@@ -50,7 +50,7 @@ def replacing(fs: AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
         if scheme in CLOUDS:  # an object appears only when its upload is complete
             fs.put_file(local.name, path, **({"chunksize": 2**23} if scheme == "s3" else {}))
         else:
-            with _draft(fs, path) as draft:
+            with hidden_name(fs, path) as draft:
                 fs.put_file(local.name, draft)
                 fs.mv(draft, path)
 
@@ -66,8 +66,8 @@ def _sync_folder(folder: Path) -> None:
 
 
 @contextmanager
-def _draft(fs: AbstractFileSystem, path: str) -> Iterator[str]:
-    """A hidden name beside `path`, which is removed if the block fails."""
+def hidden_name(fs: AbstractFileSystem, path: str) -> Iterator[str]:
+    """For a draft beside `path`. It is removed if the block fails, or by a later write if a kill leaves it."""
     folder = posixpath.dirname(path)
     fs.makedirs(folder, exist_ok=True)
     _sweep(fs, folder, time.time() // _DAY)

@@ -1,3 +1,4 @@
+import ftplib
 import os
 import socket
 import subprocess
@@ -167,6 +168,15 @@ def test_a_wrong_password(request, kind):
     message = ask(f"{place}/*.xml").error
     assert "Authentication failed" in message
     assert "not-the-one" not in message
+
+
+def test_a_refused_password_is_tried_once(ftp_url, monkeypatch):
+    tries, login = [], ftplib.FTP.login
+    monkeypatch.setattr(ftplib.FTP, "login", lambda *given: (tries.append(given), login(*given)))
+    place = ftp_url.replace(urlsplit(ftp_url).password, "not-the-one")
+    for name in "abc":
+        assert f":{urlsplit(place).port} refused user partner: 530" in failure(f"{place}/{name}.xml")
+    assert len(tries) == 1
 
 
 def test_a_wrong_azure_key(azure_url, monkeypatch):

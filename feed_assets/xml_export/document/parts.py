@@ -4,18 +4,18 @@ import posixpath
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import accumulate, count, takewhile
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 from typing import IO
-from uuid import NAMESPACE_URL, uuid4, uuid5
+from uuid import NAMESPACE_URL, uuid5
 
 from filelock import BaseFileLock, FileLock
 from fsspec import AbstractFileSystem
 
-from feed_assets.storage import explained, locate, masked, replacing
+from feed_assets.storage import explained, hidden_name, locate, masked, replacing
 from feed_assets.xml_export.document.files import blocks, existing, packed, write_all
 
 
@@ -57,7 +57,11 @@ def _swap(fs: AbstractFileSystem, old: list[str], new: dict[str, _Piece]) -> Non
     first, *others = new
     with ExitStack() as drafts:
         # An object store cannot rename, so there a part is uploaded only in its turn.
-        ready = {} if fs.async_impl else {path: drafts.enter_context(_draft(fs, path, new[path])) for path in others}
+        ready = {} if fs.async_impl else {path: drafts.enter_context(hidden_name(fs, path)) for path in others}
+        for path, draft in ready.items():
+            _put(fs, draft, new[path])
+            if "file" in fs.protocol and fs.exists(path):  # a part that its owner made private stays so
+                shutil.copymode(path, draft)
         with replacing(fs, first) as file:
             write_all(file, new[first])
             file.flush()
@@ -68,21 +72,6 @@ def _swap(fs: AbstractFileSystem, old: list[str], new: dict[str, _Piece]) -> Non
                     fs.mv(ready[path], path)
                 else:
                     _put(fs, path, new[path])
-
-
-@contextmanager
-def _draft(fs: AbstractFileSystem, path: str, chunks: Iterable[bytes]) -> Iterator[str]:
-    """The bytes under a hidden name beside `path`: one that `replacing` sweeps away, if a kill leaves it."""
-    draft = posixpath.join(posixpath.dirname(path), f".{uuid4().hex}.part")
-    _put(fs, draft, chunks)
-    try:
-        if "file" in fs.protocol and fs.exists(path):  # a part that its owner made private stays so
-            shutil.copymode(path, draft)
-        yield draft
-    except BaseException:
-        with suppress(Exception):  # the first failure is the one to report
-            fs.rm_file(draft)
-        raise
 
 
 def _turn(path: str) -> BaseFileLock:
