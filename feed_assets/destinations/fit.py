@@ -5,7 +5,7 @@ import re
 
 from feed_assets.config import ColumnType
 
-# Each engine's name for a type. One that is absent here (real, money) would round.
+# Each engine's name for a type. One that is absent here, such as real, would round.
 _KINDS = {
     "varchar": ("varchar", "text", "character varying", "nvarchar"),
     "char": ("char", "character", "nchar"),
@@ -42,6 +42,10 @@ def padded_to(declared: str) -> int | None:
     """The length of a CHAR column. It holds texts of just that length, and pads shorter ones."""
     stored = _parse(declared)
     return stored.size if stored.kind == "char" and not stored.is_list else None
+
+
+def is_smallint(declared: str) -> bool:
+    return declared.lower() in ("smallint", "int16")
 
 
 def holds(declared: str, wanted: ColumnType) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from feed_assets.config import ColumnType
 from feed_assets.destinations.contract import Change, Ledger, Table
-from feed_assets.destinations.fit import holds, padded_to
+from feed_assets.destinations.fit import holds, is_smallint, padded_to
 from feed_assets.errors import FeedAssetsError
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ def prepare(table: Table, stored: Stored, plan: Plan) -> Write | None:
         gone = _without(change.gone[list(table.key)].unique(), keys)
     create = not found.columns or _remake(table, found, replace(change, rows=rows, gone=gone), stored)
     if not create:
-        _check_lengths(table, found, rows)
+        _check_values(table, found, rows)
     names = {name: name if create else found.column(name) or name for name in table.columns}
     date, key = names.get(table.date or "", ""), [names[name] for name in table.key]
 
@@ -155,18 +155,26 @@ def _check_key(table: Table, found: Found, stored: Stored) -> None:
             )
 
 
-def _is_code(declared: str, type: ColumnType) -> bool:
-    return bool(padded_to(declared)) and type.kind == "varchar" and not type.is_list
+def _may_hold(declared: str, type: ColumnType) -> bool:
+    """No mapping has these narrow types, so `_check_values` looks at each load's rows."""
+    narrow = {"varchar": padded_to(declared), "integer": is_smallint(declared)}
+    return bool(narrow.get(type.kind)) and not type.is_list
 
 
-def _check_lengths(table: Table, found: Found, rows: "pl.DataFrame") -> None:
+def _check_values(table: Table, found: Found, rows: "pl.DataFrame") -> None:
     for name in table.columns:
-        if size := padded_to(declared := found.columns[found.column(name) or name]):
-            for text in rows[name].filter(rows[name].str.len_chars() != size).head(1):
-                raise FeedAssetsError(
-                    f"Column {name} of table {table.name} is {declared}, which would pad or cut {text[:80]!r}. "
-                    "Alter it to VARCHAR."
-                )
+        declared, values = found.columns[found.column(name) or name], rows[name]
+        if size := padded_to(declared):
+            misfits = [f"would pad or cut {text[:80]!r}" for text in values.filter(values.str.len_chars() != size)[:1]]
+        elif is_smallint(declared):
+            misfits = [f"cannot hold {number}" for number in values.filter(~values.is_between(-32_768, 32_767))[:1]]
+        else:
+            continue
+        for misfit in misfits:
+            raise FeedAssetsError(
+                f"Column {name} of table {table.name} is {declared}, which {misfit}. "
+                f"Alter it to {'VARCHAR' if size else 'INTEGER'}."
+            )
 
 
 def _declared(table: Table) -> dict[str, str]:
@@ -184,7 +192,7 @@ def _differences(table: Table, found: Found) -> list[str]:
     for name, type in table.columns.items():
         if (column := found.column(name)) is None:
             lines.append(f"{name}: {type} in the mapping, but not in the table")
-        elif not holds(declared := found.columns[column], type) and not _is_code(declared, type):
+        elif not holds(declared := found.columns[column], type) and not _may_hold(declared, type):
             lines.append(
                 f"{name}: {type} in the mapping, but {declared.replace('character varying', 'varchar')} in the table"
             )

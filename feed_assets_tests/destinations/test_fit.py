@@ -1,10 +1,12 @@
 from dataclasses import replace
 from decimal import Decimal
 
+import polars as pl
 import pytest
 
 from feed_assets import FeedAssetsError
 from feed_assets.config import ColumnType
+from feed_assets.destinations import Table
 from feed_assets.destinations.fit import holds
 from feed_assets_tests.destinations.places import ITEMS, MON, RATES, Place, columns, rate
 
@@ -51,6 +53,24 @@ def test_with_no_date_or_key_to_compare_a_rebuild_goes_by_the_ledger(place):
         place.put(dated, [(MON, "1")], {"one": "2"}, rebuild=True)
     place.put(dated, [(MON, "1")], {"one": "2", "two": "2"}, rebuild=True)
     assert place.rows("items") == [(MON, "1")]
+
+
+@pytest.mark.parametrize("kind", ["duckdb", "postgres", "delta", "parquet"])
+def test_a_smallint_column_takes_integers_in_its_range(request, tmp_path, kind):
+    url = request.getfixturevalue("postgres_url") if kind == "postgres" else "place"
+    place = Place("sql" if kind == "postgres" else kind, url, tmp_path)
+    empty = pl.DataFrame(schema={"n": pl.Int16})
+    if kind == "delta":
+        empty.write_delta(tmp_path / "place/units")
+    elif kind == "parquet":
+        empty.write_parquet(tmp_path / "place/units/old.parquet", mkdir=True)
+    else:
+        place.execute("create table units (n smallint)")
+    table = Table("units", "feed", columns(n="integer"), "truncate")
+    place.put(table, [(32_767,), (None,)])
+    with pytest.raises(FeedAssetsError, match="cannot hold 32768"):
+        place.put(table, [(32_768,)])
+    assert place.rows("units") == [(32_767,), (None,)]
 
 
 def test_a_rebuild_never_drops_someone_elses_column(tmp_path):

@@ -54,6 +54,14 @@ def test_a_rebuild_keeps_the_owner_and_grants_nothing_new(place):
     assert place.select(sql) == [("pg_monitor", False)]
 
 
+def test_a_user_who_may_not_create_the_ledger_is_told_so(place, postgres_url, tmp_path):
+    place.execute("create table rates (day date, code text, rate numeric); grant all on rates to public")
+    limited = Place("sql", f"{postgres_url}?options=-crole=pg_monitor", tmp_path)
+    with pytest.raises(FeedAssetsError, match=r"may not create table public._feed_assets_ledger, which records"):
+        limited.put(RATES, [rate(MON)])
+    assert place.rows("rates") == []
+
+
 def test_a_name_that_the_server_would_cut_short_is_refused(place):
     with pytest.raises(ConfigError, match="too long"):
         place.put(replace(RATES, name="é" * 32), [rate(MON)])

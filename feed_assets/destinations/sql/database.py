@@ -133,7 +133,7 @@ class SqlTable(ABC):
         if write.create:
             if self.columns:
                 self.run(f"drop table {self.target}")
-            self._create(self.schema, self.name, self.table.columns)
+            self.create(self.schema, self.name, self.table.columns)
         if write.replaces == "everything":
             self.run(f"delete from {self.target}")  # not TRUNCATE, which shows a reader an empty table
         elif write.replaces == "days":
@@ -167,7 +167,7 @@ class SqlTable(ABC):
         name = spelled(name, [row[1] for row in rows if row[0] == schema]) or name
         return schema, name, {row[2]: row[3] for row in rows if (row[0], row[1]) == (schema, name)}
 
-    def _create(self, schema: str, name: str, columns: dict[str, ColumnType]) -> None:
+    def create(self, schema: str, name: str, columns: dict[str, ColumnType]) -> None:
         self.make_schema(schema)
         if self._look_up(schema, name)[2]:
             return  # another feed has just made the ledger table
@@ -199,7 +199,7 @@ class SqlTable(ABC):
     def _record(self, old: Ledger, new: Ledger) -> None:
         if not old or old.keys() - new.keys():
             if not self._look_up(*self.ledger_place())[2]:
-                self._create(*self.ledger_place(), dict.fromkeys(("table_name", "entry", "token"), ColumnType()))
+                self.create(*self.ledger_place(), dict.fromkeys(("table_name", "entry", "token"), ColumnType()))
             self.run(f"delete from {self._ledger} where {self._mine}")  # a dropped table leaves its entries
             old = {}
         changed = [(self.text(entry), self.text(new[entry])) for entry in new if old.get(entry) != new[entry]]

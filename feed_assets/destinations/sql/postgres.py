@@ -12,7 +12,7 @@ from feed_assets.destinations.contract import Session, Table
 from feed_assets.destinations.sql.database import SqlTable, listed
 from feed_assets.destinations.sql.server import Server, as_json
 from feed_assets.destinations.writing import Write
-from feed_assets.errors import ConfigError
+from feed_assets.errors import ConfigError, FeedAssetsError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -71,6 +71,16 @@ class PostgresTable(SqlTable):
     def make_schema(self, schema: str) -> None:
         _lock(self.connection, "")
         super().make_schema(schema)
+
+    def create(self, schema: str, name: str, columns: dict[str, ColumnType]) -> None:
+        try:
+            super().create(schema, name, columns)
+        except psycopg.errors.InsufficientPrivilege as error:
+            why = "" if name == self.name else ", which records what each day of the table holds"
+            raise FeedAssetsError(
+                f"Cannot load table {self.table.name}: user {self.connection.info.user} may not create table "
+                f"{schema}.{name}{why} ({error.diag.message_primary}). Grant it CREATE until the first load is done."
+            ) from None
 
     def apply(self, write: Write) -> None:
         kept = self.run(_KEPT.format(table=self.text(self.target))) if write.create else []

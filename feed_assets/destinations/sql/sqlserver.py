@@ -51,7 +51,8 @@ class SqlServerTable(SqlTable):
     TEXT_PREFIX = "N"
     DEFAULT_SCHEMA = "select schema_name()"
     COLUMNS = """
-        select TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, DATA_TYPE + case
+        select TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, replace(replace(DATA_TYPE,
+            'smallmoney', 'decimal(9,4)'), 'money', 'decimal(18,4)') + case
             when DATA_TYPE like '%char' and CHARACTER_MAXIMUM_LENGTH < 0 then '(max)'
             when DATA_TYPE like '%char' then concat('(', CHARACTER_MAXIMUM_LENGTH, ')')
             when DATA_TYPE in ('decimal', 'numeric') then concat('(', NUMERIC_PRECISION, ',', NUMERIC_SCALE, ')')
