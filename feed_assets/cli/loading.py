@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from feed_assets.cli import options
-from feed_assets.cli.terminal import say
+from feed_assets.cli.terminal import count, say
 from feed_assets.errors import ConfigError
 
 
@@ -29,11 +29,18 @@ def run(feeds: Sequence[str]) -> None:
 def backfill(feed: str, first: date, last: date, refetch: bool) -> None:
     """Load and export a range of days, from the archive and history."""
     from feed_assets.cli.runner import Runner
+    from feed_assets.pipeline import Record
     from feed_assets.pipeline.work import backfill_work
 
     project = options.project()
+    work = backfill_work(project, feed, first, last, refetch)
     with Runner(project) as runner:
-        runner.do(backfill_work(project, feed, first, last, refetch))
+        record = Record(project, feed)  # held, so that the run finds the rows that it has read
+        if record.feed.history and not refetch:
+            known = sum(day.status == "loaded" for day in record.sync().days(work.days).values())
+            if known:
+                say(f"{feed}: the archive has {count(known, 'day')} already. --refetch reads history for those too.")
+        runner.do(work)
 
 
 @click.command()

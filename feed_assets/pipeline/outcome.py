@@ -40,5 +40,6 @@ class Outcome:
         self.collected = collected
         bearable = record.feed.reader == "news" and len(collected.failures) < collected.sources
         (self.warnings if bearable else self.errors).extend(collected.failures.values())
+        self.warnings += collected.skipped
         if record.feed.reader != "news":
             self.warnings += collected.notes

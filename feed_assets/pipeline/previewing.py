@@ -40,7 +40,7 @@ def documents_at(source: str) -> list[Document]:
 
 def _live(feed: Feed, folder: Path) -> tuple[list[Document], list[str]]:
     documents, errors = list[Document](), list[str]()
-    addresses = [fill(address, feed.day_of(now())) for address in sources.addresses(feed, folder)]
+    addresses = [fill(address, feed.day_of(now())) for address in sources.addresses(feed, folder)[0]]
     for answer in sources.fetch(addresses, feed, folder, {}):
         errors += [answer.error] if answer.error else []
         documents += _read(answer.documents, answer.base_url, answer.content_type)

@@ -107,7 +107,10 @@ def test_a_blocked_day_is_survived_with_ingest_and_a_correction_is_shown(site, p
     changes = {
         (row["target_currency_code"], row["column"], row["old"], row["new"]) for row in site.json("revisions", "rba")
     }
-    assert changes == {("USD", "rate_value", "0.65000000", "0.66000000"), ("CHF", "(row)", "present", "removed")}
+    assert changes == {
+        ("USD", "rate_value", "0.65000000", "0.66000000"),
+        ("CHF", "(row)", "rate_value=0.59000000, base_units=1", "removed"),
+    }
 
 
 def test_a_changed_mapping_stops_the_load_until_a_rebuild(site, publisher):

@@ -17,7 +17,7 @@ def ask_all(url=(), folder=Path(), known=(), deadline=None, **keys):
     """`known` are earlier answers, whose validators are sent."""
     feed = feed_of(url=url, **keys)
     validators = {answer.address: answer.validators for answer in known}
-    return list(fetch(addresses(feed, folder), feed, folder, validators, deadline))
+    return list(fetch(addresses(feed, folder)[0], feed, folder, validators, deadline))
 
 
 def ask(*args, **keys):

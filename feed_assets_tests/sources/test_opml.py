@@ -23,8 +23,9 @@ MALFORMED = """
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "ISO-8859-1", "windows-1252"])
 def test_a_malformed_list_gives_its_http_entries(tmp_path, encoding):
     (tmp_path / "list.opml").write_text(MALFORMED.format(encoding=encoding.removesuffix("-sig")), encoding)
-    found = addresses(feed_of(opml="list.opml"), tmp_path)
+    found, skipped = addresses(feed_of(opml="list.opml"), tmp_path)
     assert found == ["http://a.example/?a=1&copy=2&b=3", "https://b.example/café"]
+    assert [warning.split()[2] for warning in skipped] == ["file:///etc/hostname,", "s3://bucket/a,", "../a.xml,"]
 
 
 def test_an_entry_is_never_a_template():

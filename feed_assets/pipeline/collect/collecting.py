@@ -4,13 +4,13 @@ import json
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from pathlib import Path
 
 from feed_assets import sources
 from feed_assets.archive import Note, Receipt, fingerprint
-from feed_assets.config import History
+from feed_assets.config import Feed, History
 from feed_assets.errors import ConfigError
 from feed_assets.pipeline.addresses import fill, is_dated, is_glob, names_one_day
 from feed_assets.pipeline.collect.fetching import Request, fetch
@@ -28,12 +28,14 @@ class Collected:
     new: list[int] = field(default_factory=list)  # the receipts of the documents archived
     failures: dict[str, str] = field(default_factory=dict)  # by source: not fetched, or its document is bad
     notes: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # a warning for each entry of the subscription list
 
 
 def poll(record: Record, deadline: float | None = None) -> Collected:
     """Fetch the live sources, and archive what changed. `deadline` is a time.monotonic() value."""
     feed, today = record.sync().feed, record.feed.day_of(now())
-    requests = _live_requests(record, today)
+    entries, skipped = sources.addresses(feed, record.project.folder)
+    requests = _live_requests(feed, entries, today)
     listed = set(map(masked, requests))
 
     earlier = {receipt["id"] for receipt in record.current("poll")}
@@ -50,13 +52,14 @@ def poll(record: Record, deadline: float | None = None) -> Collected:
     looked = record.index.value("select 1 from looked where day = ?", str(today))
     if not feed.calendar and feed.partitioned and len(failures) < tried and not looked:
         record.note("looked", {"day": str(today)})
-    return _collected(record, tried, [receipt for receipt in current if receipt["id"] not in earlier], failures)
+    new = [receipt for receipt in current if receipt["id"] not in earlier]
+    return replace(_collected(record, tried, new, failures), skipped=skipped)
 
 
-def _live_requests(record: Record, today: date) -> dict[str, Request]:
+def _live_requests(feed: Feed, entries: Sequence[str], today: date) -> dict[str, Request]:
     """An address with a date in it is filled in for today, and for the days ahead."""
-    feed, requests = record.feed, dict[str, Request]()
-    for entry in sources.addresses(feed, record.project.folder):
+    requests = dict[str, Request]()
+    for entry in entries:
         for day in days_between(today, today + timedelta(days=feed.ahead if is_dated(entry) else 0)):
             closed = bool(names_one_day(entry) and feed.calendar and not feed.calendar.is_open(day))
             address = fill(entry, day)

@@ -46,16 +46,25 @@ def revisions(record: Record) -> tuple[list[str], list[tuple[Any, ...]]]:
             for side in ("__old", "__new")
         )
         removed, added = (
-            side.join(other, on=[*identity, "__new"], how="anti", nulls_equal=True).select(*identity, "__new").rows()
+            {
+                (*(row[name] for name in identity), row["__new"]): ", ".join(f"{name}={row[name]}" for name in compared)
+                for row in side.join(other, on=[*identity, "__new"], how="anti", nulls_equal=True).iter_rows(named=True)
+            }
             for side, other in ((old, new), (new, old))
         )
-        ranks = {row["id"]: row["rank"] for row in index.receipts([row[-1] for row in added + removed])}
-        last = {row[:-1]: row for row in sorted(added + removed, key=lambda row: ranks[row[-1]])}
+        ranks = {row["id"]: row["rank"] for row in index.receipts([row[-1] for row in added | removed])}
+        last = {row[:-1]: row for row in sorted(added | removed, key=lambda row: ranks[row[-1]])}
         held = {last.get(key) for key in record.rows({row[0] for row in removed})[0].select(identity).rows()}
-        found += [(*key, "(row)", "absent", "added", receipt) for *key, receipt in added]
+        found += [(*row[:-1], "(row)", "absent", values or "added", row[-1]) for row, values in added.items()]
         found += [
-            (*key, "(row)", "present", "removed" + ", but another source has it" * ((*key, receipt) in held), receipt)
-            for *key, receipt in removed
+            (
+                *row[:-1],
+                "(row)",
+                values or "present",
+                "removed" + ", but another source has it" * (row in held),
+                row[-1],
+            )
+            for row, values in removed.items()
         ]
         for error in damage.values():
             raise error
