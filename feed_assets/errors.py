@@ -20,6 +20,11 @@ def redact(text: str) -> str:
     return text
 
 
+def kind_of(message: str) -> str:
+    """The same for messages that differ only in their dates and numbers."""
+    return "".join(filter(str.isalpha, message))
+
+
 class FeedAssetsError(Exception):
     """A failed run or bad data."""
 

@@ -57,12 +57,18 @@ def show_query(project: "Project", source: str, query: str, form: str = "table")
 def status(feeds: Sequence[str], sources: bool, form: str) -> None:
     """Show each feed's newest date, missing days and last error."""
     from feed_assets.pipeline import Record, unattended
-    from feed_assets.pipeline.watch.watching import feedless_errors, health, source_states
+    from feed_assets.pipeline.watch.watching import SourceState, feedless_errors, health, source_states
 
     project = options.project()
     if sources:
-        lines = [(name, *row) for name in feeds or project.feeds for row in source_states(Record(project, name).sync())]
-        show_rows(["feed", "source", "last_change", "failing_since", "error"], lines, form)
+        lines = [(name, row) for name in feeds or project.feeds for row in source_states(Record(project, name).sync())]
+        if form == "table":  # where a long cell is cut short, so the cause goes last, and without its address
+            names = ["feed", "source", "rows", "newest_item", "last_change", "failing_since"]
+            causes = ((row.error or "").removeprefix(row.source).lstrip(":, ") for _, row in lines)
+            cells = ([name, *(getattr(row, column) for column in names[1:])] for name, row in lines)
+            show_rows([*names, "error"], [[*line, cause] for line, cause in zip(cells, causes, strict=True)])
+        else:
+            show_rows(["feed", *SourceState._fields], [(name, *row) for name, row in lines], form)
         return
     states = {name: health(project, name) for name in feeds or project.feeds}
     names = ["feed", "newest_date", "state", "missing_days", "missing", "last_error"]

@@ -165,7 +165,8 @@ class Runner:
             elif files:
                 yield f"{name}: {rows} in {', '.join(files)}{unchanged}."
             elif work.kind == "export" and not exported.errors and not exported.waiting:
-                yield f"{name}: no file, since no rows are due on {spell_days(work.days)}."
+                yet = " yet" * (Record(self.project, str(work.feed)).days(work.days)[work.days[0]].status == "pending")
+                yield f"{name}: no file, since no rows are due{yet} on {spell_days(work.days)}."
 
     def _tell(self, outcome: Outcome) -> None:
         for level, messages in (("warning", outcome.warnings), ("error", outcome.errors)):

@@ -46,7 +46,9 @@ def group_assets(
     def assets(context: dg.AssetExecutionContext, config: WorkConfig) -> Iterator[Any]:
         selected = context.selected_asset_keys | {key.asset_key for key in context.selected_asset_check_keys}
         chains = [chain for chain in group if selected.intersection(chain.keys)]
-        steps = [Step(context, chain, _work(chain, config, context.run.tags), progress) for chain in chains]
+        steps = [
+            Step(context, chain, _work(chain, config, context.run.tags), progress, not config.days) for chain in chains
+        ]
         tags = {chain_tag(chain): "" for chain in chains if chain_tag(chain) not in context.run.tags}
         context.instance.add_run_tags(context.run.run_id, tags)
         with nullcontext() if distributed else alive(context.instance, context.run.run_id):

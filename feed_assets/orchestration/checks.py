@@ -8,6 +8,7 @@ import dagster as dg
 
 from feed_assets import pipeline
 from feed_assets.pipeline import Day, Exported, Loaded, Record, Run
+from feed_assets.storage import masked
 
 Severity = dg.AssetCheckSeverity
 _LISTED = 20  # faults in one description
@@ -17,8 +18,10 @@ def sources(record: Record) -> dg.AssetCheckResult:
     """A dead source among many news feeds is only a warning."""
     failures = pipeline.live_failures(record)
     answering = {receipt["source"] for receipt in record.current("poll")} - failures.keys()
-    severity = Severity.WARN if record.feed.reader == "news" and answering else Severity.ERROR
-    return _result(list(failures.values()), severity, failed=len(failures), good=len(answering))
+    bearable = record.feed.reader == "news" and answering and masked(record.feed.opml or "") not in failures
+    severity = Severity.WARN if bearable else Severity.ERROR
+    lead = [f"{len(failures)} sources fail. To list them all: feed-assets status"] * (len(failures) > _LISTED)
+    return _result([*lead, *failures.values()], severity, failed=len(failures), good=len(answering))
 
 
 def freshness(record: Record) -> dg.AssetCheckResult:

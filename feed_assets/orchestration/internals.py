@@ -220,6 +220,11 @@ class Recorder:
             for partition, result in results.items()
         ]
         self._store(Type.ASSET_CHECK_EVALUATION, evaluations)
+        if None in results and isinstance(storage := self._instance.event_log_storage, SqlEventLogStorage):
+            # Dagster plans even an unpartitioned check for each day of the run, and would list those plans as skipped.
+            plans = {"asset_key": key.asset_key.to_string(), "check_name": key.name, "execution_status": "PLANNED"}
+            with storage.index_connection() as connection:
+                connection.execute(CHECKS.delete().filter_by(**plans).where(CHECKS.c.partition.is_not(None)))
         self._waiting.append(dg.Output(None, self._step.job_def.asset_layer.get_op_output_name(key)))
 
     def release(self, key: dg.AssetKey) -> None:

@@ -40,8 +40,8 @@ def of_documents(documents: list[Archived]) -> Metadata:
     notes[_PREVIEW_ROWS:] = [f"And {len(notes) - _PREVIEW_ROWS:,} more."] if notes[_PREVIEW_ROWS:] else []
     return (
         {"source": latest.source, "received": latest.received, "document": masked(latest.place)}
-        | ({"documents": len(documents)} if documents[1:] else {})
-        | ({"notes": "\n".join(notes)} if notes else {})
+        | ({"documents": len(documents), "shown": "The latest of these documents"} if documents[1:] else {})
+        | ({"notes": _code("\n".join(notes))} if notes else {})
     )
 
 

@@ -1,5 +1,6 @@
 """Sensors keep no cursor: a tick compares the archive with the tables, and reads earlier runs' tags."""
 
+import math
 import time
 from dataclasses import replace
 from datetime import date
@@ -43,9 +44,7 @@ def sensors(group: list[Chain], chain: Chain, job: Any) -> list[dg.SensorDefinit
         _report(context.instance, check_key(name, "sources"), _sources(record, outcome))
         _report(context.instance, check_key(name, "freshness"), checks.freshness(record))
         work = pipeline.outstanding(record, outcome.new) or _no_longer_pending(context.instance, record)
-        return start(
-            context.instance, work, outcome.errors[0] if outcome.errors else "Nothing is new.", bool(outcome.new)
-        )
+        return start(context.instance, work, _why_idle(outcome), bool(outcome.new))
 
     @dg.sensor(
         name=f"follow_{chain.name}",
@@ -70,6 +69,14 @@ def sensors(group: list[Chain], chain: Chain, job: Any) -> list[dg.SensorDefinit
     return [poll, follow] if chain.feeds_read - {name} else [poll]
 
 
+def _why_idle(outcome: pipeline.Outcome) -> str:
+    if outcome.errors:
+        return outcome.errors[0]
+    if (polled := outcome.collected) and polled.failures:
+        return f"Nothing is new. Of {polled.sources} sources, {len(polled.failures)} failed: see `feed-assets status`."
+    return "Nothing is new."
+
+
 def _reason_to_wait(instance: dg.DagsterInstance, work: Work, new: bool) -> str | None:
     records = instance.get_run_records(dg.RunsFilter(tags={_FEED: str(work.feed)}), limit=ATTEMPTS + LATE_ATTEMPTS)
     for record in records:
@@ -79,9 +86,13 @@ def _reason_to_wait(instance: dg.DagsterInstance, work: Work, new: bool) -> str 
     failed = list(
         takewhile(lambda r: r.dagster_run.tags.get(_WORK) == work.token and not r.dagster_run.is_success, records)
     )
-    lately = bool(failed) and failed[0].create_timestamp.timestamp() > time.time() - _HOUR
-    if len(failed) >= ATTEMPTS + (0 if lately else LATE_ATTEMPTS):
+    if len(failed) >= ATTEMPTS + LATE_ATTEMPTS:
         return f"The last {len(failed)} runs failed. Mend the cause, then run `feed-assets run {work.feed}`."
+    if len(failed) >= ATTEMPTS and (wait := failed[0].create_timestamp.timestamp() + _HOUR - time.time()) > 0:
+        return (
+            f"The last {len(failed)} runs failed. The next try is in {math.ceil(wait / 60)} min, or when new rows "
+            f"come. `feed-assets run {work.feed}` tries now."
+        )
     return None
 
 

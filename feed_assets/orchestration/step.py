@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property, partial
 from typing import Any
 
@@ -25,9 +25,12 @@ _NOT_LOADED = "Export {} wrote nothing for {}: the table does not hold those row
 class Step:
     """Every good day goes through every asset. Only then do the faults in `run.outcome` fail the run."""
 
-    def __init__(self, context: dg.AssetExecutionContext, chain: Chain, work: Work, progress: Progress) -> None:
+    def __init__(
+        self, context: dg.AssetExecutionContext, chain: Chain, work: Work, progress: Progress, clicked: bool
+    ) -> None:
         self.chain, self.run = chain, Run(chain.project, work, _connect)
         self._context, self._recorder, self._progress = context, Recorder(context), progress
+        self._clicked = clicked
         self._failed_days: list[str] = []
         # A document may repeat the key that fetched it. Once expanded, that is hidden in every preview.
         for reference in REFERENCE.finditer(chain.project.feed(chain.feed).model_dump_json() if chain.feed else ""):
@@ -45,7 +48,9 @@ class Step:
         if raw in selected:
             self._progress("Collecting documents")
             today = run.record.feed.day_of(now())
-            run.collect(polls=run.work.kind == "backfill" and (run.days[-1] or today) >= today)
+            # The UI's Latest goes by the browser's date, which may be the publisher's yesterday.
+            latest = today - timedelta(days=self._clicked and len(run.days) == 1)
+            run.collect(polls=run.work.kind == "backfill" and (run.days[-1] or today) >= latest)
         if selected & {raw, parsed, table}:
             run.judge()
         if raw in selected:

@@ -1,17 +1,20 @@
 """Tell a webhook of each failure and each stale feed, once."""
 
 import json
+import re
 from collections.abc import Iterator
+from zlib import crc32
 
 import dagster as dg
 import httpx
 
 from feed_assets.config import expand
-from feed_assets.errors import FeedAssetsError
+from feed_assets.errors import FeedAssetsError, kind_of
 from feed_assets.orchestration.assets import chain_tag
 from feed_assets.orchestration.graph import Chain, check_key
 
 _EVENTS = {"sources": "source_failed", "freshness": "stale"}
+_ASIDES = re.compile(r"^Run \S+ failed\. | Likewise for .*")  # they change while the cause stays
 
 
 def notifier(chain: Chain, url: str) -> dg.SensorDefinition:
@@ -21,18 +24,25 @@ def notifier(chain: Chain, url: str) -> dg.SensorDefinition:
         description="Tells the webhook when a run fails, a source fails, or the data goes stale.",
     )
     def notify(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        """The cursor holds the troubles that were told. One that ends is forgotten, so its return is news."""
-        told = set(json.loads(context.cursor or "[]"))
+        """The cursor holds the causes that were told. An event that ends is forgotten, so its return is news."""
         troubles = dict(_troubles(context.instance, chain))
-        untold = [event for event, text in troubles.items() if text and event not in told]
-        if untold:  # one a tick, since a tick that fails loses its cursor
-            subject = chain.feed or chain.exports[0]
-            _post(url, {"event": untold[0], "name": subject, "text": f"{subject}: {troubles[untold[0]]}"})
         ended = {event for event, text in troubles.items() if not text}
-        context.update_cursor(json.dumps(sorted(told - ended | set(untold[:1]))))
-        return dg.SkipReason(f"Sent {untold[0]}." if untold else "There is nothing new to tell.")
+        told = {cause for cause in json.loads(context.cursor or "[]") if cause.partition(" ")[0] not in ended}
+        event = next((event for event, text in troubles.items() if _causes(event, text) - told), None)
+        if event:  # one a tick, since a tick that fails loses its cursor
+            subject = chain.feed or chain.exports[0]
+            _post(url, {"event": event, "name": subject, "text": f"{subject}: {troubles[event]}"})
+            told |= _causes(event, troubles[event])
+        context.update_cursor(json.dumps(sorted(told)))
+        return dg.SkipReason(f"Sent {event}." if event else "There is nothing new to tell.")
 
     return notify
+
+
+def _causes(event: str, text: str | None) -> set[str]:
+    """One for each kind of line, so that a trouble that stays does not hide a new one."""
+    lines = _ASIDES.sub("", text or "").splitlines()
+    return {f"{event} {crc32(kind_of(line).encode())}" for line in lines if line}
 
 
 def _troubles(instance: dg.DagsterInstance, chain: Chain) -> Iterator[tuple[str, str | None]]:

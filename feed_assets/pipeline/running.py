@@ -7,11 +7,11 @@ from feed_assets.config import Project
 from feed_assets.destinations import Connect
 from feed_assets.errors import FeedAssetsError
 from feed_assets.pipeline.collect.collecting import read_history
-from feed_assets.pipeline.deliver.exporting import Exported, feedless_index, write_export
+from feed_assets.pipeline.deliver.exporting import Exported, by_cause, feedless_index, write_export
 from feed_assets.pipeline.deliver.loading import Loaded, left_over, load
 from feed_assets.pipeline.outcome import Outcome
-from feed_assets.pipeline.record import Record
-from feed_assets.pipeline.record.days import Day, spell_days
+from feed_assets.pipeline.record import Record, now
+from feed_assets.pipeline.record.days import Day, name_of, spell_days
 from feed_assets.pipeline.watch.watching import count_jump, unmatched_columns
 from feed_assets.pipeline.work import Work, outstanding, refresh
 
@@ -40,9 +40,13 @@ class Run:
                 self.days = sorted({*self.days, *(found.days if found else ())}, key=str)
             if self.work.kind == "backfill":
                 asked = [day for day in self.work.days if day]
+                known = {receipt["id"] for receipt in self.record.sync().current("history") if self.work.refetch}
                 self._history_failures = read_history(self.record, asked, self.work.refetch)
                 if self.work.refetch:
                     self.outcome.errors += self._history_failures[:3]
+                    self.outcome.warnings += self.record.overruled(
+                        receipt["id"] for receipt in self.record.current("history") if receipt["id"] not in known
+                    )
 
     def judge(self) -> dict[date | None, Day]:
         """Each day's status. A missing day fails the run, but only once the other steps are done."""
@@ -75,7 +79,9 @@ class Run:
     def load(self) -> list[Loaded]:
         """Load every destination, even if one fails, and compare the counts."""
         self.judge()
-        rewrite = self.work.kind == "backfill" and not (self._polled and len(self.work.days) == 1)
+        first, today = self.work.days[0], self.record.feed.day_of(now())
+        only_latest = self._polled and len(self.work.days) == 1 and (first or today) >= today
+        rewrite = self.work.kind == "backfill" and not only_latest
         for name in self.record.feed.to:
             try:
                 loaded = load(
@@ -108,11 +114,10 @@ class Run:
                 days = self.days if self.project.export(name).daily else [None]
                 exported.errors = dict.fromkeys(days, str(error))
         index = self.record.index if self.work.feed else feedless_index(self.project)
-        errors = list(dict.fromkeys(exported.errors.values()))[:3]
-        if len(exported.errors) > 1:
-            errors.append(f"Export {name} was not written for {spell_days(sorted(exported.errors, key=str))}.")
-        index.attempted(f"export {name}", " ".join(dict.fromkeys(errors[:1] + errors[-1:])) or None)
-        self.outcome.errors += errors
+        # An export that reads no feed owes no earlier day.
+        done = map(name_of, exported.files) if self.work.feed else index.unwritten(name)
+        index.attempted_files(name, done, {name_of(day): error for day, error in exported.errors.items()})
+        self.outcome.errors += by_cause(name, exported.errors)
         self.outcome.warnings += list(dict.fromkeys(exported.waiting.values()))[:3]
         self.outcome.errors += exported.miscounts.values()
         return exported

@@ -127,6 +127,8 @@ def export_work(project: Project, name: str, day: date | None) -> Work:
         raise FeedAssetsError(
             f"Export {name} reads feed {record.name}, which is not loaded yet. Start with `feed-assets run`."
         )
+    if day and day not in held and day < (start := first_partition(project, record.name)):
+        raise FeedAssetsError(f"Export {name}: {day} is before the start of feed {record.name}, {start}.")
     if day and day not in held and record.days([day])[day].status in ("loaded", "missing"):
         raise FeedAssetsError(
             f"Export {name}: {day} is missing from {record.feed.table}. "

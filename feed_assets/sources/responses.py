@@ -56,10 +56,12 @@ def _seconds(retry_after: str) -> float | None:
     return float(min(max(seconds, 0), _LONGEST_PAUSE))
 
 
-def network_failure(error: Exception, timeout: float) -> SourceError:
+def network_failure(error: Exception, timeout: float, past_deadline: bool) -> SourceError:
     cause = error.args[0] if error.args else error
     text = getattr(cause, "strerror", None) or str(error).rstrip(".")[:200]
     match error:
+        case httpcore.TimeoutException() if past_deadline:
+            return SourceError("timed out: the server had not answered when the sensor's time for polling ended.")
         case httpcore.ConnectTimeout():
             return SourceError("cannot connect: the server did not answer in time.", host_down=True)
         case httpcore.TimeoutException():

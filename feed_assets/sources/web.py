@@ -1,6 +1,7 @@
 """Sources on http(s): one request, through its redirects and its sign-in."""
 
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -27,7 +28,7 @@ _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 
 class Web:
     def __init__(self, feed: Feed, folder: Path, validators: Mapping[str, dict[str, str]], deadline: float) -> None:
-        self._feed = feed
+        self._feed, self._deadline = feed, deadline
         self._validators = validators if feed.http.conditional and feed.http.method == "GET" else {}
         self._today = str(datetime.now(UTC).date())
         self._credentials = Credentials(feed, folder)
@@ -55,7 +56,7 @@ class Web:
             with self._follow(httpx.URL(url), conditions, public_only) as (response, body):
                 return self._answer(address, listed, response, body, known if conditions else {})
         except NETWORK_ERRORS as error:
-            raise network_failure(error, self._feed.http.timeout) from None
+            raise network_failure(error, self._feed.http.timeout, time.monotonic() > self._deadline) from None
 
     def _answer(
         self,

@@ -34,6 +34,7 @@ class Server(AbstractFileSystem):  # type: ignore[misc]
     def __init__(self, host: str, port: int | None, username: str, password: str, **options: Any) -> None:
         AbstractFileSystem.__init__(self, **options)
         self.host, self.port, self.username, self.password = host, port, username, password
+        self.netloc = f"{host}:{port}" if port else host
         self._threads = threading.local()
         self._signing_in = threading.Lock()  # servers drop a crowd that arrives at once
         self._refused = (0.0, "")  # until when, and in what words
@@ -55,7 +56,7 @@ class Server(AbstractFileSystem):  # type: ignore[misc]
         return session.client
 
     def _new_session(self) -> _Session:
-        address = f"{self.protocol[0]}://{self.host}" + (f":{self.port}" if self.port else "")
+        address = f"{self.protocol[0]}://{self.netloc}"
         if time.monotonic() >= self._refused[0]:
             with explained(address):  # not left as an OSError, which fsspec's listings take for an empty folder
                 try:

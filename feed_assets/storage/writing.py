@@ -42,7 +42,7 @@ def replacing(fs: AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
         return
     # The suffix gives an object its content type.
     with (
-        explained(f"{scheme}://{getattr(fs, 'host', '')}{path}"),
+        explained(f"{scheme}://{getattr(fs, 'netloc', '')}{path}"),
         tempfile.NamedTemporaryFile(suffix=Path(path).suffix) as local,
     ):
         yield local

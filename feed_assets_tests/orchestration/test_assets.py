@@ -40,6 +40,8 @@ def test_each_day_of_a_range_has_its_own_status_count_and_check(site):
     assert [check.passed for check in checks] == [True, False, True, True, True, False]
     assert "n/a" in checks[1].description
     assert site.files() == sorted(site.usd()) == [THU, MON]
+    freshness = dg.AssetCheckKey(key("fx/staging_table"), "freshness")
+    assert len(site.instance.event_log_storage.get_asset_check_execution_history(freshness, 50)) == 1
     assert "/live.xml" not in site.publisher.paths
 
 
@@ -50,6 +52,12 @@ def test_closed_and_pending_days_are_no_failure(site):
     assert [site.metadata("fx/staging_table", ago(n))["status"] for n in (3, 1)] == ["closed", "pending"]
     assert len(result.get_asset_materialization_events()) == 16
     assert all(check.passed for check in result.get_asset_check_evaluations())
+
+
+def test_latest_polls_from_a_browser_that_is_a_day_behind(site):
+    site.publisher.serve("/live.xml", ecb({ago(0): {}}))
+    assert site.configure().click(ago(1)).success
+    assert site.files() == [ago(0)]
 
 
 def test_the_newest_partition_polls_and_records_under_the_dates_found(site):

@@ -105,3 +105,15 @@ def test_the_docs_example_loads(tmp_path):
     (tmp_path / "feeds.yaml").write_text("feeds: {rba: {preset: rba, url: rates.xml}}")
     command = [sys.executable, "-m", "dagster", "asset", "list", "-f", "defs.py"]
     assert {"report", "rba/staging_table"} <= set(subprocess.check_output(command, cwd=tmp_path, text=True).split())
+
+
+def test_the_docs_condition_follows_a_past_day(site, monkeypatch):
+    site.configure({"rba": site.feed(start=ago(9))}, {})
+    monkeypatch.chdir(site.folder)
+    exec(blocks(ROOT / "docs/dagster.md", "python")[0], names := {})
+    definitions = names["defs"]()
+    before = dg.evaluate_automation_conditions(definitions, site.instance)
+    site.publisher.serve("/live.xml", ecb({ago(3): {}}))
+    assert site.follow("poll_feed_rba") == [True]
+    after = dg.evaluate_automation_conditions(definitions, site.instance, cursor=before.cursor)
+    assert after.get_requested_partitions(key("report")) == {ago(3)}

@@ -179,6 +179,9 @@ def test_the_webhook_hears_of_each_trouble_once(site, monkeypatch):
     assert hook.news() == ["run_failed"]
     assert "nonsense" in hook.bodies[0]["text"]
     assert hook.news() == []
+    other = {name: export | {"query": export["query"].replace("nonsense", "other")} for name, export in BROKEN.items()}
+    site.configure(exports=other, webhook="${HOOK}")
+    assert (hook.news(), hook.news()) == (["run_failed"], [])
 
     site.configure({"fx": site.feed(due="1d")}, webhook="${HOOK}")
     assert hook.news() == ["stale"]

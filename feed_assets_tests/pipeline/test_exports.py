@@ -227,3 +227,25 @@ def test_a_run_loads_the_other_feeds_before_it_exports(site):
         site.write("factor.xml", f"<n>{factor}</n>")
         site.cli("run", code=code)
         assert bool(site.json("status", "rba")[0]["last_error"]) == bool(code)
+
+
+def test_status_names_each_owed_file_and_cause_until_it_is_written(site, publisher):
+    value = "if(rate_date = '2024-03-04' and rate_value = 0.99, error('no such rate'), rate_value)"
+    export = {"query": f"select {value} as v from rba where rate_date = $date order by 1", "file": "out/{date}/a.xml"}
+    site.configure(feeds={"rba": {"preset": "rba", "url": publisher.url("/live")}}, exports={"out": export})
+    blockers = [site.write(f"out/2024-03-0{day}", "") for day in (5, 6)]
+    for day in (4, 5, 6, 7):
+        publisher.serve("/live", rba(f"2024-03-0{day}", USD="0.99"))
+        site.update()
+
+    def owed():
+        return site.json("status")[0]["last_error"].splitlines()
+
+    site.cli("export", "out", "--date", "2024-03-07")
+    query, disk = owed()
+    assert "for 2024-03-04" in query and "no such rate" in query
+    assert "for 2024-03-05" in disk and "Likewise for 2024-03-06" in disk
+    for file in blockers:
+        file.unlink()
+    site.update()
+    assert owed() == [query]

@@ -90,6 +90,29 @@ def test_ingesting_a_file_that_was_since_corrected_undoes_nothing(site, publish,
     assert site.usd() == {MON: "0.62"}
 
 
+@pytest.mark.parametrize("write", ["dates", "truncate"])
+def test_a_copy_that_was_saved_otherwise_undoes_no_correction(site, publisher, write):
+    for value in ("0.61", "0.62"):
+        url = publisher.serve("/live", rba(MON, USD=value))
+        site.configure(feeds={"rba": {"preset": "rba", "url": url, "table": "exchange_rate", "write": write}}).update()
+    [warning] = ingest(site, rba(MON, USD="0.61") + b"\r\n").notes
+    assert "differ from those of a later document" in warning
+    site.update()
+    assert site.usd() == {MON: "0.62"}
+    assert not ingest(site, rba(MON, USD="0.63")).notes
+    site.update()
+    assert site.usd() == {MON: "0.63"}
+
+
+def test_a_refetch_says_when_a_later_document_overrules_it(site, publisher):
+    history = publisher.serve("/history", ecb({MON: {"USD": "1.3"}}))
+    site.rates(publisher.serve("/live", ecb({MON: {"USD": "1.1"}, TUE: {}})), "ecb", history=history).update()
+    day = date.fromisoformat(MON)
+    [warning] = site.backfill(day, day, refetch=True).warnings
+    assert f"/history: its rows for {MON} differ" in warning
+    assert site.usd()[MON] == "1.1"
+
+
 def test_revisions_says_when_a_removed_row_stands_by_another_source(site):
     site.write("in/1.xml", rba(MON, CHF=None))
     for changes in ({"GBP": None}, {}, {"GBP": None, "CHF": None}):

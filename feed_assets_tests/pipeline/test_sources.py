@@ -211,6 +211,25 @@ def test_status_lists_the_failing_and_the_quiet_sources_first(site, publisher, c
     assert publisher.paths.count("/gone") == 1
 
 
+def test_a_source_with_only_old_items_comes_before_a_lively_one(site):
+    for name, year in (("a", 2024), ("b", 2014)):
+        item = f"<item><guid>1</guid><pubDate>{year}-01-02T03:04Z</pubDate></item>"
+        site.write(f"in/{name}.xml", f"<rss><channel>{item}</channel></rss>")
+    site.configure(feeds={"news": {"preset": "news", "url": "in/*.xml"}}).update()
+    listed = [(row["newest_item"], row["rows"]) for row in site.json("status", "--sources")]
+    assert listed == [("2014-01-02T03:04:00Z", 1), ("2024-01-02T03:04:00Z", 1)]
+    assert "2014-01-02" in site.cli("status", "--sources").out
+
+
+def test_status_shows_a_broken_subscription_list_until_it_is_mended(site, publisher):
+    good = f'<opml><outline xmlUrl="{publisher.serve("/a", news({1: "One"}))}"/></opml>'.encode()
+    site.configure(feeds={"news": {"preset": "news", "opml": publisher.url("/list")}})
+    for page in (good, 404, good):
+        publisher.serve("/list", page)
+        site.update()
+        assert ("No source is asked" in site.cli("status").out) == (page == 404)
+
+
 @pytest.mark.parametrize(("path", "warned"), [("guid", False), ("giud", True)])
 def test_a_news_column_that_no_source_has_is_named(site, path, warned):
     site.write("in/1.xml", news({"a": "One"}))

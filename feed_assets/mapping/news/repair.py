@@ -14,6 +14,8 @@ from urllib.parse import quote
 from lxml import etree
 from lxml.etree import _Element
 
+from feed_assets.errors import redact
+from feed_assets.mapping.document import shown
 from feed_assets.mapping.news.item import NotAFeed
 
 _ROOT = re.compile(r"<((?:[\w.-]+:)?(?:rss|feed|RDF))(?=[\s>])")
@@ -58,8 +60,11 @@ def parse_repaired(text: str, notes: list[str]) -> _Element:
                     break
             else:
                 root = _ROOT.search(text)
-                cause = "is cut off" if root and f"</{root[1]}" not in text else "is not well-formed XML"
-                raise NotAFeed(f"{cause}: {' '.join(error.msg.split())}") from None
+                if not root and not text.startswith("<?xml"):
+                    raise NotAFeed(f"is not a feed: it starts {shown(' '.join(redact(text).split()))}.") from None
+                if root and f"</{root[1]}" not in text:
+                    raise NotAFeed(f"is cut off: there is no </{root[1]}>.") from None
+                raise NotAFeed(f"is not well-formed XML: {' '.join(error.msg.split())}") from None
 
 
 def _start(text: str) -> str:

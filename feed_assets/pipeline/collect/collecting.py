@@ -11,7 +11,7 @@ from pathlib import Path
 from feed_assets import sources
 from feed_assets.archive import Note, Receipt, fingerprint
 from feed_assets.config import Feed, History
-from feed_assets.errors import ConfigError
+from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.pipeline.addresses import fill, is_dated, is_glob, names_one_day
 from feed_assets.pipeline.collect.fetching import Request, fetch
 from feed_assets.pipeline.record import Record, now
@@ -34,7 +34,7 @@ class Collected:
 def poll(record: Record, deadline: float | None = None) -> Collected:
     """Fetch the live sources, and archive what changed. `deadline` is a time.monotonic() value."""
     feed, today = record.sync().feed, record.feed.day_of(now())
-    entries, skipped = sources.addresses(feed, record.project.folder)
+    entries, skipped = _listed(record)
     requests = _live_requests(feed, entries, today)
     listed = set(map(masked, requests))
 
@@ -54,6 +54,18 @@ def poll(record: Record, deadline: float | None = None) -> Collected:
         record.note("looked", {"day": str(today)})
     new = [receipt for receipt in current if receipt["id"] not in earlier]
     return replace(_collected(record, tried, new, failures), skipped=skipped)
+
+
+def _listed(record: Record) -> tuple[list[str], list[str]]:
+    """A subscription list that cannot be read is remembered as a failing source, until a poll succeeds."""
+    try:
+        return sources.addresses(record.feed, record.project.folder)
+    except FeedAssetsError as error:
+        address = masked(record.feed.opml or "")
+        attempt = (address, time.time(), f"No source is asked while the list fails: {error}")
+        record.index.run("insert or replace into attempts values (?1, ?1, 'poll', ?2, ?3, 0)", *attempt)
+        record.index.run("insert or ignore into failing values (?, ?)", address, now().isoformat())
+        raise
 
 
 def _live_requests(feed: Feed, entries: Sequence[str], today: date) -> dict[str, Request]:
@@ -105,8 +117,11 @@ def read_history(
 def ingest(record: Record, files: Sequence[Path], source: str | None = None) -> Collected:
     """Archive files as documents of `source`, or of the feed's only address. Otherwise each is its own source."""
     feed = record.sync().feed
+    if source not in feed.url and any(source == history.url for history in feed.history):
+        source = None
     if source and feed.url and source not in feed.url:
-        raise ConfigError(f"{masked(source)} is not a url of feed {record.name}. Write it as feeds.yaml does.")
+        fix = "Write it as feeds.yaml does, or leave out --source."
+        raise ConfigError(f"{masked(source)} is not a url of feed {record.name}. {fix}")
     if not source and len(feed.url) == 1 and not is_glob(feed.url[0]) and not is_dated(feed.url[0]):
         source = feed.url[0]
     if not source and not feed.partitioned:
@@ -142,7 +157,7 @@ def ingest(record: Record, files: Sequence[Path], source: str | None = None) -> 
     }
     stamps = {receipt.received for receipt in receipts}
     collected = _collected(record, len(given), [row for row in stored if row["received"] in stamps], failures)
-    collected.notes += old
+    collected.notes += old + record.overruled(collected.new)
     return collected
 
 

@@ -1,23 +1,26 @@
 """Write an export's files, and archive what they were made from."""
 
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from itertools import chain
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from feed_assets.config import Project
 from feed_assets.destinations import open_destination
-from feed_assets.errors import FeedAssetsError
+from feed_assets.errors import FeedAssetsError, kind_of
 from feed_assets.pipeline.deliver.dependencies import feeds_read
 from feed_assets.pipeline.deliver.inputs import Inputs, due_among, inputs_of, last_written
 from feed_assets.pipeline.deliver.loading import EMPTIED, ledger_of
 from feed_assets.pipeline.record import Record
-from feed_assets.pipeline.record.days import day_named, name_of
+from feed_assets.pipeline.record.days import day_named, name_of, spell_days
 from feed_assets.pipeline.record.index import ALL, Index
 
 if TYPE_CHECKING:
     from feed_assets.xml_export.exporter import Written
+
+_KINDS_SHOWN = 3
 
 
 @dataclass
@@ -38,6 +41,16 @@ class Exported:
             for day, written in self.files.items()
             if written.rows_in_file not in (None, written.rows)
         }
+
+
+def by_cause(name: str, errors: Mapping[date | None, str]) -> list[str]:
+    """An export's errors in a few lines: the first of each kind, with the other days that have it."""
+    kinds: dict[str, list[date | None]] = {}
+    for day in sorted(errors, key=str):
+        kinds.setdefault(kind_of(errors[day]), []).append(day)
+    shown, rest = [*kinds.values()][:_KINDS_SHOWN], [*chain(*[*kinds.values()][_KINDS_SHOWN:])]
+    lines = [errors[first] + (f" Likewise for {spell_days(more)}." if more else "") for first, *more in shown]
+    return lines + ([f"Export {name} also failed for {spell_days(sorted(rest, key=str))}."] if rest else [])
 
 
 def feedless_index(project: Project) -> Index:

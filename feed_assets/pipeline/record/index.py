@@ -8,7 +8,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ create table if not exists receipts (
     content_type, asked,
     -- The rest are null until the document has been read. `reach` is its last date that is not far ahead,
     -- and `rank` its place in the order of documents.
-    rank, first_day, last_day, reach, error, notes, skipped
+    rank, first_day, last_day, reach, error, notes, skipped, newest_item
 );
 create index if not exists receipts_by_rank on receipts (rank);
 create index if not exists receipts_by_via on receipts (via, received);
@@ -125,10 +125,22 @@ class Index:
         """Remember how a step ended, for `status`."""
         self.run("insert or replace into attempts values (?, '', 'step', ?, ?, 0)", step, time.time(), error)
 
-    def failed(self, steps: list[str]) -> dict[str, str]:
-        """Those of the steps that last ended in an error, each with it."""
-        failures = "select address, error from attempts where address in ? and error is not null"
-        return dict(map(tuple, self.run(failures, steps)))
+    def failed(self, steps: list[str]) -> list[str]:
+        """The errors of those steps that last ended in one."""
+        failures = "select error from attempts where address in ? and error is not null"
+        return [error for (error,) in self.run(failures, steps)]
+
+    def unwritten(self, export: str) -> dict[str, str]:
+        """Why each day's file last failed, until that file is written."""
+        rows = self.run("select address, error from attempts where via = 'file' and listed = ?", f"export {export}")
+        return {address.rpartition(" ")[2]: error for address, error in rows}
+
+    def attempted_files(self, export: str, done: Iterable[str], errors: dict[str, str]) -> None:
+        step = f"export {export}"
+        with self.transaction():
+            self.run("delete from attempts where address in ?", [f"{step} {day}" for day in done])
+            rows = [(f"{step} {day}", step, time.time(), error) for day, error in errors.items()]
+            self.many("insert or replace into attempts values (?, ?, 'file', ?, ?, 0)", rows)
 
     def files(self) -> set[str]:
         return {name for (name,) in self.run("select name from files")}

@@ -1,7 +1,7 @@
 """Which documents speak for which days: the latest good word wins."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from itertools import dropwhile, groupby
 from typing import Any
@@ -50,6 +50,9 @@ def take_in(index: Index, reader: Reader, gone: set[str]) -> None:
             "where id = ?",
             [_summary(feed, verdict) for verdict in verdicts],
         )
+        if feed.reader == "news" and frame.schema.get("published") == pl.Datetime("us", "UTC"):
+            newest = frame.group_by(RECEIPT).agg(pl.col("published").max().dt.strftime("%FT%TZ"))
+            index.many("update receipts set newest_item = ?2 where id = ?1", newest.rows())
     if feed.write == "merge":
         touched |= merge(index, reader, [receipt["id"] for receipt in receipts])
     _settle(index, reader, sorted(touched))
@@ -88,8 +91,25 @@ def entries_by_day(index: Index, feed: Feed, days: Sequence[str]) -> Iterable[tu
         "from entries join receipts on id = receipt where day in ? order by day, rank",
         [*days],
     )
-    heard = _heard if feed.date and feed.write == "dates" else list
-    return ((day, heard(group)) for day, group in groupby(entries, lambda entry: entry["day"]))
+    for day, group in groupby(entries, lambda entry: entry["day"]):
+        heard = list((_without_relapses if feed.date else iter)(group))
+        yield day, _heard(heard) if feed.date and feed.write == "dates" else heard
+
+
+def _without_relapses(entries: Iterable[Row]) -> Iterator[Row]:
+    """Rows that a poll has seen corrected do not come back by `ingest`, however the file was saved."""
+    first_told: dict[tuple[str, str], int] = {}
+    last_poll: dict[str, tuple[int, str]] = {}
+    for step, entry in enumerate(entries):
+        source, values = entry["source"], entry["digest"]
+        if values and not entry["error"]:
+            polled_at, polled = last_poll.get(source, (-1, values))
+            corrected = first_told.setdefault((source, values), step) < polled_at and polled != values
+            if corrected and entry["via"] == "ingest":
+                continue
+            if entry["via"] == "poll":
+                last_poll[source] = step, values
+        yield entry
 
 
 def _heard(entries: Iterable[Row]) -> list[Row]:

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from feed_assets.config import Project
 from feed_assets.errors import FeedAssetsError
 from feed_assets.pipeline.collect.collecting import live_failures
-from feed_assets.pipeline.deliver.dependencies import exports_of, feeds_read
-from feed_assets.pipeline.deliver.exporting import feedless_index
+from feed_assets.pipeline.deliver.dependencies import feeds_read
+from feed_assets.pipeline.deliver.exporting import by_cause, feedless_index
 from feed_assets.pipeline.deliver.inputs import due
 from feed_assets.pipeline.deliver.loading import behind
 from feed_assets.pipeline.record import Record, now
@@ -40,6 +40,15 @@ class Health:
     missing_ranges: str
     errors: list[str]  # of each live source, and of each load or export that last failed
     notes: list[str]  # on the current documents, such as rows that were skipped
+
+
+class SourceState(NamedTuple):
+    source: str
+    last_change: str | None  # when it last had something new
+    failing_since: str | None
+    error: str | None
+    rows: int | None  # in its current document
+    newest_item: str | None  # of that document's news items, by their own dates
 
 
 def freshness(record: Record) -> Freshness:
@@ -96,10 +105,14 @@ def missing(record: Record, days: Sequence[date]) -> list[date]:
 
 def health(project: Project, name: str) -> Health:
     record = Record(project, name).sync()
-    names = [*(f"load {to}" for to in record.feed.to), *(f"export {export}" for export in project.exports)]
-    steps = [error for step, error in record.index.failed(names).items() if not _is_moot(record, step)]
-    errors = [f"{why} (since {since[:16].replace('T', ' ')} UTC)" for *_, since, why in source_states(record) if since]
-    errors += [f"{error} (`feed-assets run` tries again)" for error in steps]
+    steps = record.index.failed([f"load {to}" for to in record.feed.to])
+    steps += [error for export in project.exports for error in _owed(record, export)]
+    errors = [
+        f"{state.error} (since {state.failing_since[:16].replace('T', ' ')} UTC)"
+        for state in source_states(record)
+        if state.failing_since
+    ]
+    errors += [f"{error} (the sensor or `feed-assets run` tries again)" for error in steps]
     errors += [] if steps else _unloaded(record)
     first = min(filter(None, [*record.wanted(), record.index.value("select min(first_day) from asked")]), default=None)
     days = (
@@ -119,12 +132,12 @@ def health(project: Project, name: str) -> Health:
     return Health(age.newest, state, sorted(absent), ranges, errors, notes)
 
 
-def _is_moot(record: Record, step: str) -> bool:
-    """An export's failure is over once no file is due, as when a bad change of its inputs is taken back."""
-    kind, _, name = step.partition(" ")
+def _owed(record: Record, export: str) -> list[str]:
+    """A file's failure is over once it is not due, as when a bad change of its inputs is taken back."""
+    errors = record.index.unwritten(export)
     with suppress(FeedAssetsError):
-        return kind == "export" and name in exports_of(record.project, record.name) and not due(record, name)
-    return False
+        errors = errors and {day: errors[day] for day in due(record, export) if day in errors}
+    return by_cause(export, {day_named(day): error for day, error in errors.items()})
 
 
 def _unloaded(record: Record) -> list[str]:
@@ -138,18 +151,32 @@ def _unloaded(record: Record) -> list[str]:
     return found
 
 
-def source_states(record: Record) -> list[tuple[str, str | None, str | None, str | None]]:
-    """Each live source, when it last had something new, and since when and why it fails. The worst come first."""
-    current = {receipt["source"]: receipt["received"] for receipt in record.current("poll")}
-    since = current | dict(map(tuple, record.index.run("select source, since from failing")))
-    changes = "select source, max(received) from changes join receipts on id = receipt where rows group by source"
-    changed = dict(map(tuple, record.index.run(changes))) if record.feed.write == "merge" else current
-    failures = live_failures(record)
+def source_states(record: Record) -> list[SourceState]:
+    """Each live source. Those that fail come first, then those with nothing in them, then the longest quiet."""
+    current = {receipt["source"]: receipt for receipt in record.current("poll")}
+    changed = received = {source: receipt["received"] for source, receipt in current.items()}
+    since = received | dict(map(tuple, record.index.run("select source, since from failing")))
+    if record.feed.write == "merge":
+        changes = "select source, max(received) from changes join receipts on id = receipt where rows group by source"
+        changed = dict(map(tuple, record.index.run(changes)))
+    counts = "select receipt, sum(rows) from entries where receipt in ? group by receipt"
+    rows = dict(map(tuple, record.index.run(counts, [receipt["id"] for receipt in current.values()])))
     states = [
-        (source, _second(changed.get(source)), _second(since.get(source) or now().isoformat()) if why else None, why)
-        for source, why in (dict.fromkeys(current) | failures).items()
+        SourceState(
+            source,
+            _second(changed.get(source)),
+            _second(since.get(source) or now().isoformat()) if why else None,
+            why,
+            *((rows.get(held["id"]), held["newest_item"]) if (held := current.get(source)) else (None, None)),
+        )
+        for source, why in (dict.fromkeys(current) | live_failures(record)).items()
     ]
-    return sorted(states, key=lambda state: (state[2] or "never", state[1] or "", state[0]))
+
+    def worst_first(state: SourceState) -> tuple[str, bool, str, str]:
+        quiet_since = min(state.last_change or "", state.newest_item or "never")
+        return state.failing_since or "never", bool(state.rows), quiet_since, state.source
+
+    return sorted(states, key=worst_first)
 
 
 def _second(moment: str | None) -> str | None:
@@ -167,9 +194,8 @@ def unmatched_columns(record: Record) -> list[str]:
 
 def feedless_errors(project: Project) -> list[str]:
     """Of each export that reads no feed, and last failed."""
-    if not (names := [f"export {name}" for name in project.exports if not feeds_read(project, name)]):
-        return []
-    return [*feedless_index(project).failed(names).values()]
+    names = [name for name in project.exports if not feeds_read(project, name)]
+    return [error for name in names for error in feedless_index(project).unwritten(name).values()]
 
 
 def count_jump(record: Record, day: Day) -> str | None:
