@@ -17,6 +17,7 @@ from feed_assets.pipeline import (
     Outcome,
     Record,
     Work,
+    correction,
     exports_of,
     feeds_read,
     freshness,
@@ -149,8 +150,7 @@ class Runner:
             if loaded.edited_out:
                 yield f"{work.feed}: `where` now leaves {count(loaded.edited_out, 'edited item')} out of {table}."
             if loaded.replaced:
-                hint = f" `feed-assets revisions {work.feed}` shows what the publisher changed." if feed.key else ""
-                yield f"{work.feed}: {spell_days(loaded.replaced)} had other rows before.{hint}"
+                yield f"{work.feed}: {correction(Record(self.project, str(work.feed)), loaded.replaced)}"
             if loaded.emptied:
                 days = [*loaded.emptied]
                 yield f"{work.feed}: took the rows of {spell_days(days)} out of {table}: their documents now give none."

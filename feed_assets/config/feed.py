@@ -93,7 +93,7 @@ class Feed(Mapping):
                 raise invalid(f"{name!r} is not a stored column.{did_you_mean(name, stored)}", at)
             if at == "watch" and (stored[name].type.kind not in NUMBERS or stored[name].type.is_list):
                 raise invalid(f"{name!r} is {stored[name].type}, not a number.", at)
-        if any(stored[name].descriptive for name in self.key):
+        if any(map(self.is_descriptive, self.key)):
             raise invalid("A key column cannot be descriptive.", "key")
         if self.write == "merge" and not self.key:
             raise invalid("merge needs a key, to tell which row to update.", "write")

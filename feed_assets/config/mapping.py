@@ -107,6 +107,11 @@ class Mapping(Model):
         own = [Layout.model_construct(rows=self.rows)] if self.rows or not self.layouts else []
         return [self._whole(layout) for layout in own + self.layouts]
 
+    def is_descriptive(self, name: str) -> bool:
+        """It is the table's column that is, so any one layout may say it."""
+        said = (self.columns, *(layout.columns for layout in self.layouts))
+        return any(name in columns and columns[name].descriptive for columns in said)
+
     def _whole(self, layout: Layout) -> Layout:
         columns = {name: column for name, column in layout.columns.items() if name not in self.columns}
         for name, column in self.columns.items():

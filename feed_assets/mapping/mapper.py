@@ -103,6 +103,8 @@ class Mapper:
             document = unwrapped(document, self._mapping.unwrap, self._mapping.namespaces)
         kind = file_type(document) if self._tables else "xml"
         fitting = self._tables.get(kind)
+        if not fitting and kind == "workbook":
+            raise document.error("it is a workbook, and no layout of this feed has file: workbook.")
         if not fitting:
             trees = xml.grow(document, blanks)
             tree = next(trees)

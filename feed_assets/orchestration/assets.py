@@ -8,15 +8,12 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from feed_assets.orchestration.graph import Chain, export_key
+from feed_assets.orchestration.graph import FIRST, LAST, ONE, Chain, export_key
 from feed_assets.orchestration.instance import alive
 from feed_assets.orchestration.internals import events_of
 from feed_assets.orchestration.step import Progress, Step
 from feed_assets.pipeline import Outcome, Work, days_between
 from feed_assets.pipeline.work import Kind
-
-FIRST, LAST = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
-ONE = "dagster/partition"
 
 
 class WorkConfig(dg.Config):
@@ -80,7 +77,7 @@ def chain_tag(chain: Chain) -> str:
 
 def request(group: list[Chain], chain: Chain, work: Work) -> dg.RunRequest:
     days = [day.isoformat() for day in work.days if day]
-    tags = {chain_tag(chain): ""}
+    tags = {chain_tag(chain): "", "feed_assets/kind": work.kind}
     if days and (partitions := chain.partitions):
         unbroken = len(days) == len(_days(days[0], days[-1]))
         if days[1:] and unbroken and all(map(partitions.has_partition_key, (days[0], days[-1]))):

@@ -59,11 +59,14 @@ def rows_in_table(run: Run, loaded: Sequence[Loaded]) -> dg.AssetCheckResult:
     return _result(faults, parsed=sum(parsed for parsed, _ in counts), in_table=sum(found for _, found in counts))
 
 
-def rows_in_file(exported: Exported) -> dg.AssetCheckResult:
+def rows_in_file(run: Run, name: str) -> dg.AssetCheckResult:
+    """It also fails while an earlier run's file is owed."""
+    exported = run.outcome.exported[name]
+    earlier = pipeline.owed(run.record, name) if run.work.feed and not exported.errors else []
     files = exported.files.values()
     counted = [written.rows_in_file for written in files if written.rows_in_file is not None]
     return _result(
-        list(file_faults(exported).values()),
+        [*file_faults(exported).values(), *earlier],
         Severity.ERROR,
         files=len(files),
         queried=sum(written.rows for written in files),

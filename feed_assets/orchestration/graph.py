@@ -13,6 +13,8 @@ from feed_assets.orchestration.metadata import schema
 from feed_assets.pipeline import feeds_read, first_partition
 from feed_assets.storage import masked
 
+FIRST, LAST = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
+ONE = "dagster/partition"
 RAW, PARSED, TABLE = "raw_xml", "parsed_rows", "staging_table"
 CHECKS = {
     "sources": (RAW, "Every source answered its last poll with a good document."),

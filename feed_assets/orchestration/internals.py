@@ -186,7 +186,7 @@ class Recorder:
         """All are of one asset."""
         self._store(Type.ASSET_MATERIALIZATION, list(map(StepMaterializationData, materializations)))
 
-    def failed(self, key: dg.AssetKey, partitions: Sequence[str]) -> None:
+    def planned(self, key: dg.AssetKey, partitions: Sequence[str]) -> None:
         """A partition is red if a failed run planned it and did not materialize it."""
         plans = [AssetMaterializationPlannedData(key, partition, None) for partition in partitions]
         self._store(Type.ASSET_MATERIALIZATION_PLANNED, plans)
@@ -237,12 +237,15 @@ class Recorder:
         """Straight to the instance: Python's logging would double the cost of each event."""
         step, job, run_id = self._step.step, self._step.job_name, self._step.run_id
         batched = isinstance(self._instance, BatchingInstance)
+        # An asset's Events page shows one event for each millisecond.
+        start = time.time() - len(payloads) / 1000
         for number, payload in enumerate(payloads, 1):
+            moment = start + number / 1000 if kind is Type.ASSET_MATERIALIZATION else time.time()
             event = dg.DagsterEvent(
                 kind.value, job, node_handle=step.node_handle, event_specific_data=payload, step_key=step.key
             )
             self._instance.handle_new_event(
-                dg.EventLogEntry(None, DEBUG, "", run_id, time.time(), step.key, job, event),  # type: ignore[no-untyped-call]
+                dg.EventLogEntry(None, DEBUG, "", run_id, moment, step.key, job, event),  # type: ignore[no-untyped-call]
                 batch_metadata=DagsterEventBatchMetadata(run_id, number == len(payloads)) if batched else None,
             )
             self._waiting.append(event)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Metadata = dict[str, Any]
 ROWS = "dagster/row_count"
+FILE_NOT_DUE: Metadata = {"file": "Not written: it was up to date", ROWS: None}
 _PREVIEW_ROWS = 10
 _PREVIEW_WIDTH = 80
 _CHARTED_PUBLICATIONS = 20
@@ -46,9 +47,11 @@ def of_documents(documents: list[Archived]) -> Metadata:
 
 
 def of_file(written: "Written") -> Metadata:
-    return {ROWS: written.rows, "path": dg.MetadataValue.path(redact(masked(written.files[0])))} | (
-        {"files": len(written.files)} if written.files[1:] else {}
-    )
+    return {
+        ROWS: written.rows,
+        "path": dg.MetadataValue.path(redact(masked(written.files[0]))),
+        "file": "Written" if written.changed else "Not written: its bytes are the same",
+    } | ({"files": len(written.files)} if written.files[1:] else {})
 
 
 def close_look_at_document(record: Record, documents: list[Archived]) -> Metadata:
@@ -71,7 +74,8 @@ def close_look_at_rows(record: Record, day: date | None) -> Metadata:
 
 
 def close_look_at_table(record: Record, day: date | None, loaded: list[Loaded]) -> Metadata:
-    look: Metadata = {f"rows written to {each.destination}": each.written for each in loaded}
+    look: Metadata = {"rows in the whole table": loaded[0].total}
+    look |= {f"rows written to {each.destination}": each.written for each in loaded}
     if record.feed.write == "merge" and day in loaded[0].counts:  # a day's own count is of new and edited rows
         look[ROWS] = loaded[0].counts[day][1]
     if day and len(points := series(record, [day], _CHARTED_PUBLICATIONS - 1)):

@@ -28,6 +28,7 @@ def sensors(group: list[Chain], chain: Chain, job: Any) -> list[dg.SensorDefinit
     assert chain.feed
     project, name, running = chain.project, chain.feed, dg.DefaultSensorStatus.RUNNING
     edition = f" {project.file.stat().st_mtime}"  # an edit may have mended what failed, so it starts the tries again
+    schemas = [project.folder / xsd for export in chain.exports if (xsd := project.export(export).xsd)]
 
     @dg.sensor(
         name=f"poll_{chain.name}",
@@ -59,7 +60,8 @@ def sensors(group: list[Chain], chain: Chain, job: Any) -> list[dg.SensorDefinit
 
     def start(instance: dg.DagsterInstance, work: Work | None, idle: str, new: bool = False) -> dg.SensorResult:
         fail_dead_runs(instance)
-        work = work and replace(work, token=work.token + edition)
+        edits = "".join(f" {schema.stat().st_mtime}" for schema in schemas if schema.is_file())
+        work = work and replace(work, token=work.token + edition + edits)
         if reason := _reason_to_wait(instance, work, new) if work else idle:
             return dg.SensorResult(skip_reason=reason)
         assert work

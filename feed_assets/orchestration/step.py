@@ -12,10 +12,10 @@ from dagster_duckdb import DuckDBResource
 from feed_assets.config.env import REFERENCE, expand
 from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.orchestration import checks, metadata
-from feed_assets.orchestration.graph import Chain, check_key, export_key
+from feed_assets.orchestration.graph import ONE, Chain, check_key, export_key
 from feed_assets.orchestration.internals import Recorder
 from feed_assets.orchestration.metadata import Metadata
-from feed_assets.pipeline import Day, Run, Work, counted
+from feed_assets.pipeline import Day, Run, Work, correction, counted
 from feed_assets.pipeline.record import now
 
 Progress = Callable[[str], None]
@@ -62,7 +62,15 @@ class Step:
             loaded = run.load()
             faults = {day: fault for each in loaded for day, fault in checks.table_faults(run, each).items()}
             look = partial(metadata.close_look_at_table, run.record, loaded=loaded)
-            self._record(table, faults, look=lambda day: look(day) | self._preview)
+            corrected = sorted({day for each in loaded for day in each.replaced})
+            if corrected:
+                self._context.log.info(correction(run.record, corrected))
+            self._record(
+                table,
+                faults,
+                facts=lambda day: {"corrected": correction(run.record, [day])} if day in corrected else {},
+                look=lambda day: look(day) | self._preview,
+            )
         self._check_feed(feed)
 
     def export(self) -> None:
@@ -126,12 +134,12 @@ class Step:
         self._record(
             export_key(name),
             faults,
-            facts=lambda day: metadata.of_file(written[day]) if day in written else {},
+            facts=lambda day: metadata.of_file(written[day]) if day in written else metadata.FILE_NOT_DUE,
             look=lambda day: metadata.close_look_at_file(written[day]) if day in written else {},
         )
         self._failed_days = [fault for fault in self._failed_days if fault not in exported.waiting.values()]
         if exported.files or exported.errors or not faults:
-            self._check(dg.AssetCheckKey(export_key(name), "rows_in_file"), lambda: checks.rows_in_file(exported))
+            self._check(dg.AssetCheckKey(export_key(name), "rows_in_file"), lambda: checks.rows_in_file(self.run, name))
 
     def _record(
         self,
@@ -148,14 +156,17 @@ class Step:
             for day, state in states.items()
             if day not in faults
         }
+        shown = {day: {name: fact for name, fact in of.items() if fact is not None} for day, of in shown.items()}
         for day in shown.keys() & self._newest:
             shown[day] = shown.pop(day)  # last, since an asset's page shows its latest event
             with suppress(FeedAssetsError):  # the load names a damaged document, and goes on with the other days
                 shown[day] |= look(day)
+        if tagged := self._context.run.tags.get(ONE):  # or the run's other days keep the banner of an earlier failure
+            self._recorder.planned(key, [str(day) for day in shown if day and str(day) != tagged])
         self._recorder.materialized(
             [dg.AssetMaterialization(key, partition=_partition(day), metadata=of) for day, of in shown.items()]
         )
-        self._recorder.failed(key, [str(day) for day in faults if day])
+        self._recorder.planned(key, [str(day) for day in faults if day])
         self._failed_days += faults.values()
         if not faults:
             self._recorder.release(key)

@@ -13,12 +13,12 @@ loads neither Dagster nor Polars.
 from feed_assets.pipeline.collect.collecting import Collected, ingest, live_failures, poll
 from feed_assets.pipeline.deliver.dependencies import exports_of, feeds_read, unattended
 from feed_assets.pipeline.deliver.exporting import Exported
-from feed_assets.pipeline.deliver.loading import Loaded, counted
+from feed_assets.pipeline.deliver.loading import Loaded, correction, counted
 from feed_assets.pipeline.outcome import Outcome
 from feed_assets.pipeline.record import Archived, Record, first_partition
 from feed_assets.pipeline.record.days import Day, days_between, spell_days
 from feed_assets.pipeline.running import Run
-from feed_assets.pipeline.watch.watching import Freshness, count_jump, freshness, missing, series, value_jumps
+from feed_assets.pipeline.watch.watching import Freshness, count_jump, freshness, missing, owed, series, value_jumps
 from feed_assets.pipeline.work import Work, outstanding, refresh
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "Record",
     "Run",
     "Work",
+    "correction",
     "count_jump",
     "counted",
     "days_between",
@@ -43,6 +44,7 @@ __all__ = [
     "live_failures",
     "missing",
     "outstanding",
+    "owed",
     "poll",
     "refresh",
     "series",

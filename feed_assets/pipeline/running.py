@@ -7,8 +7,9 @@ from feed_assets.config import Project
 from feed_assets.destinations import Connect
 from feed_assets.errors import FeedAssetsError
 from feed_assets.pipeline.collect.collecting import read_history
+from feed_assets.pipeline.collect.overruled import overruled
 from feed_assets.pipeline.deliver.exporting import Exported, by_cause, feedless_index, write_export
-from feed_assets.pipeline.deliver.loading import Loaded, left_over, load
+from feed_assets.pipeline.deliver.loading import Loaded, behind, left_over, load
 from feed_assets.pipeline.outcome import Outcome
 from feed_assets.pipeline.record import Record, now
 from feed_assets.pipeline.record.days import Day, name_of, spell_days
@@ -44,9 +45,8 @@ class Run:
                 self._history_failures = read_history(self.record, asked, self.work.refetch)
                 if self.work.refetch:
                     self.outcome.errors += self._history_failures[:3]
-                    self.outcome.warnings += self.record.overruled(
-                        receipt["id"] for receipt in self.record.current("history") if receipt["id"] not in known
-                    )
+                    new = (receipt for receipt in self.record.current("history") if receipt["id"] not in known)
+                    self.outcome.warnings += overruled(self.record, {each["id"]: each["source"] for each in new})
 
     def judge(self) -> dict[date | None, Day]:
         """Each day's status. A missing day fails the run, but only once the other steps are done."""
@@ -83,6 +83,7 @@ class Run:
         only_latest = self._polled and len(self.work.days) == 1 and (first or today) >= today
         rewrite = self.work.kind == "backfill" and not only_latest
         for name in self.record.feed.to:
+            complete = False
             try:
                 loaded = load(
                     self.record,
@@ -92,34 +93,41 @@ class Run:
                     rebuild=self.work.kind == "rebuild",
                     connect=self._connect,
                 )
+                complete = self.work.kind != "backfill" or not behind(self.record, name)
                 if loaded.anew and (kept := left_over(self.record, name)):
                     self.outcome.warnings.append(self._of_kept_rows(name, kept))
             except FeedAssetsError as error:
                 loaded = Loaded(name, error=str(error))
             self.outcome.loaded.append(loaded)
-            self.record.index.attempted(f"load {name}", loaded.error or next(iter(loaded.unreadable.values()), None))
+            failure = loaded.error or next(iter(loaded.unreadable.values()), None)
+            self.record.index.attempted(f"load {name}", failure, complete)
             self.outcome.errors += filter(None, [loaded.error, *loaded.unreadable.values()])
             self.outcome.errors += [*loaded.miscounts.values()][:1]
         return self.outcome.loaded
 
     def export(self, name: str) -> Exported:
         """Write an export's files for the days that its tables hold, unless this run failed to load them."""
-        source = self.project.export(name).source
+        export = self.project.export(name)
         exported = self.outcome.exported[name] = Exported()
-        if not any(loaded.error for loaded in self.outcome.loaded if loaded.destination == source):
-            forced = () if self.work.kind in ("update", "follow") else self.work.days
+        forced = () if self.work.kind in ("update", "follow") else self.work.days
+        if not any(loaded.error for loaded in self.outcome.loaded if loaded.destination == export.source):
             try:
                 exported = self.outcome.exported[name] = write_export(self.project, name, self.days, forced)
             except FeedAssetsError as error:
-                days = self.days if self.project.export(name).daily else [None]
-                exported.errors = dict.fromkeys(days, str(error))
+                exported.errors = dict.fromkeys(self.days if export.daily else [None], str(error))
         index = self.record.index if self.work.feed else feedless_index(self.project)
         # An export that reads no feed owes no earlier day.
-        done = map(name_of, exported.files) if self.work.feed else index.unwritten(name)
-        index.attempted_files(name, done, {name_of(day): error for day, error in exported.errors.items()})
-        self.outcome.errors += by_cause(name, exported.errors)
+        done = map(name_of, {*exported.files, *exported.hopeless}) if self.work.feed else index.unwritten(name)
+        owed = {name_of(day): error for day, error in exported.errors.items() if day not in exported.hopeless}
+        index.attempted_files(name, done, owed, {name_of(day if export.daily else None) for day in forced})
+        self.outcome.errors += [*by_cause(name, exported.errors), *exported.miscounts.values()]
         self.outcome.warnings += list(dict.fromkeys(exported.waiting.values()))[:3]
-        self.outcome.errors += exported.miscounts.values()
+        if export.declaration and export.root is None and not export.ends_in_for_xml:
+            self.outcome.warnings += [
+                f"Export {name}: {file.files[0]} has {file.rows} rows and no root, so it is not well-formed."
+                for file in exported.files.values()
+                if file.rows != 1 and export.rows_per_file != 1
+            ][:1]
         return exported
 
     def _of_kept_rows(self, destination: str, kept: str) -> str:

@@ -18,6 +18,7 @@ class Answer:
     retry_after: float | None = None  # seconds for which the server asked to be left alone
     base_url: str | None = None  # after redirects, unless that would show a secret
     content_type: str | None = None
+    silent: bool = False  # it failed by taking too long
 
 
 class SourceError(Exception):
@@ -31,13 +32,15 @@ class SourceError(Exception):
         *,
         transient: bool = False,
         host_down: bool = False,
+        silent: bool = False,
     ) -> None:
         super().__init__(cause)
         self.status = status
         self.retry_after = retry_after
         self.transient = transient  # worth another try in a moment
         self.throttled = status == 429 or retry_after is not None
-        self.host_down = host_down or self.throttled  # the host's other sources may fare no better
+        self.silent = silent
+        self.host_down = host_down or silent or self.throttled  # the host's other sources may fare no better
 
 
 @dataclass
@@ -53,4 +56,11 @@ class Job:
 
     def failed(self, error: SourceError) -> Answer:
         message = redact(f"{self.address}: {error}")
-        return Answer(self.address, self.listed, error=message, status=error.status, retry_after=error.retry_after)
+        return Answer(
+            self.address,
+            self.listed,
+            error=message,
+            status=error.status,
+            retry_after=error.retry_after,
+            silent=error.silent,
+        )

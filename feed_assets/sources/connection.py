@@ -45,8 +45,8 @@ def _refusal(host: str) -> SourceError:
 class Connection(httpcore.SyncBackend):
     """httpx's clients limit each read, but never their sum, and can't check an address as they connect."""
 
-    def __init__(self, timeout: float, deadline: float, proxies: dict[str, str]) -> None:
-        self._timeout = timeout
+    def __init__(self, deadline: float, proxies: dict[str, str]) -> None:
+        self.timeout = 0.0  # set for each source
         self._deadline = deadline + _GRACE
         self._proxies = proxies
         self._cutoff = 0.0
@@ -65,7 +65,7 @@ class Connection(httpcore.SyncBackend):
             self.close()
             self._route = (proxy, tls, public_only)
             self._pool = httpcore.ConnectionPool(tls, _proxy(proxy), max_connections=1, network_backend=self)
-        self._cutoff = time.monotonic() + self._timeout
+        self._cutoff = time.monotonic() + self.timeout
         target = httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
         return self._pool.handle_request(
             httpcore.Request(request.method, target, headers=request.headers.raw, content=request.content)
@@ -105,7 +105,7 @@ class Connection(httpcore.SyncBackend):
 
     def received(self, count: int) -> None:
         """Bytes earn time, so a download of any size finishes while it keeps moving."""
-        self._cutoff = min(self._cutoff + count / _SLOWEST, time.monotonic() + self._timeout)
+        self._cutoff = min(self._cutoff + count / _SLOWEST, time.monotonic() + self.timeout)
 
 
 def _proxy(address: str | None) -> httpcore.Proxy | None:

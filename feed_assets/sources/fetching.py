@@ -4,7 +4,7 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -26,11 +26,12 @@ def fetch(
     folder: Path,
     validators: Mapping[str, dict[str, str]],
     deadline: float | None = None,
+    silent: Container[str] = (),
 ) -> Iterator[Answer]:
     """Yield each source's answer as it arrives. A source that fails is an answer too.
 
     `validators` are those of earlier answers, by address. Sources that are not started by `deadline`,
-    a time.monotonic() value, yield nothing.
+    a time.monotonic() value, yield nothing. The `silent` ones, which timed out lately, are not waited for long.
     """
     deadline = math.inf if deadline is None else deadline
     schedule = Schedule(feed.http.per_host, deadline)
@@ -42,7 +43,7 @@ def fetch(
                     from feed_assets.sources.web import Web  # httpx is slow to import
 
                     web = stack.enter_context(closing(Web(feed, folder, validators, deadline)))
-                schedule.add(web.job(address))
+                schedule.add(web.job(address, address in silent))
             else:
                 schedule.add(files.job(address))
         yield from _run(schedule)

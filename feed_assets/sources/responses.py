@@ -12,7 +12,7 @@ from feed_assets.sources.answer import SourceError
 _TRANSIENT = {408, 429, 500, 502, 503, 504}
 _LONGEST_PAUSE = 86_400  # a server's slip should not silence a source for years
 _ADVICE = {
-    401: " Check the feed's http.auth.",
+    401: " It wants a sign-in: check the feed's http.auth, which goes only to hosts in feeds.yaml.",
     403: (
         " The publisher's firewall may block this client. Set another User-Agent under http.headers,"
         " or download the document yourself and load it with `feed-assets ingest`."
@@ -56,19 +56,16 @@ def _seconds(retry_after: str) -> float | None:
     return float(min(max(seconds, 0), _LONGEST_PAUSE))
 
 
-def network_failure(error: Exception, timeout: float, past_deadline: bool) -> SourceError:
+def network_failure(error: Exception, limit: str, past_deadline: bool) -> SourceError:
     cause = error.args[0] if error.args else error
     text = getattr(cause, "strerror", None) or str(error).rstrip(".")[:200]
     match error:
         case httpcore.TimeoutException() if past_deadline:
             return SourceError("timed out: the server had not answered when the sensor's time for polling ended.")
         case httpcore.ConnectTimeout():
-            return SourceError("cannot connect: the server did not answer in time.", host_down=True)
+            return SourceError("cannot connect: the server did not answer in time.", silent=True)
         case httpcore.TimeoutException():
-            return SourceError(
-                f"timed out: the server was silent or too slow. http.timeout is {timeout:g} s.",
-                host_down=True,
-            )
+            return SourceError(f"timed out: the server was silent or too slow. {limit}", silent=True)
         case _ if isinstance(cause, ssl.SSLCertVerificationError):
             return SourceError(
                 f"the server's certificate is not trusted: {cause.verify_message}. "

@@ -23,6 +23,7 @@ from feed_assets.storage import expanded, masked
 from feed_assets.storage.unpacking import check_size, unpack
 
 _MAX_REDIRECTS = 10
+_SHORT_TIMEOUT = 5
 _CONDITIONS = {"etag": "if-none-match", "last-modified": "if-modified-since"}
 
 
@@ -32,7 +33,7 @@ class Web:
         self._validators = validators if feed.http.conditional and feed.http.method == "GET" else {}
         self._today = str(datetime.now(UTC).date())
         self._credentials = Credentials(feed, folder)
-        self._connect = partial(Connection, feed.http.timeout, deadline, getproxies())
+        self._connect = partial(Connection, deadline, getproxies())
         # One for each thread: a shared pool costs many times the CPU.
         self._connections: dict[int, Connection] = {}
         self._public_list = _is_public(feed.opml) if feed.opml else False
@@ -41,22 +42,26 @@ class Web:
         for connection in list(self._connections.values()):
             connection.close()
 
-    def job(self, listed: str) -> Job:
+    def job(self, listed: str, was_silent: bool) -> Job:
         url = expanded(listed)
         host = url.split("/", 3)[2].partition("?")[0].rpartition("@")[2].lower()
-        return Job(masked(listed), listed, host, partial(self._ask, masked(listed), listed, url))
+        return Job(masked(listed), listed, host, partial(self._ask, masked(listed), listed, url, was_silent))
 
-    def _ask(self, address: str, listed: str, url: str) -> Answer:
+    def _ask(self, address: str, listed: str, url: str, was_silent: bool) -> Answer:
+        timeout = self._feed.http.timeout
+        limit = f"http.timeout is {timeout:g} s."
+        if was_silent and timeout > _SHORT_TIMEOUT:
+            timeout, limit = _SHORT_TIMEOUT, f"It now gets {_SHORT_TIMEOUT} s, and all of http.timeout once an hour."
         known = self._validators.get(address, {})
         # Some servers go on answering 304 when they have news, so the first request of a day is unconditional.
         names = known.keys() & _CONDITIONS if known.get("downloaded") == self._today else ()
         conditions = {_CONDITIONS[name]: known[name].encode("latin-1") for name in names}
         public_only = self._public_list and listed != self._feed.opml
         try:
-            with self._follow(httpx.URL(url), conditions, public_only) as (response, body):
+            with self._follow(httpx.URL(url), conditions, public_only, timeout) as (response, body):
                 return self._answer(address, listed, response, body, known if conditions else {})
         except NETWORK_ERRORS as error:
-            raise network_failure(error, self._feed.http.timeout, time.monotonic() > self._deadline) from None
+            raise network_failure(error, limit, time.monotonic() > self._deadline) from None
 
     def _answer(
         self,
@@ -73,7 +78,8 @@ class Web:
         if not response.is_success:
             withheld = status in (401, 403) and self._credentials.any and not self._credentials.trust(url)
             note = f" No credentials went to {url.scheme}://{url.netloc.decode()}, which is not in feeds.yaml."
-            raise refusal(response, note if withheld else "")
+            moved = url != httpx.URL(expanded(listed)) and _base_url(url, query_is_secret=True)
+            raise refusal(response, note if withheld else f" It redirects to {moved[:200]}" if moved else "")
         encoding = headers.get("content-encoding", "").lower()
         if encoding in ("br", "zstd", "compress"):
             raise SourceError(f"the server used {encoding} compression, though it was asked for gzip.", status)
@@ -91,11 +97,12 @@ class Web:
 
     @contextmanager
     def _follow(
-        self, url: httpx.URL, conditions: dict[str, bytes], public_only: bool
+        self, url: httpx.URL, conditions: dict[str, bytes], public_only: bool, timeout: float
     ) -> Iterator[tuple[httpx.Response, Iterator[bytes]]]:
         """The last response, and its unread body. No other body is read, as it may have no end."""
         thread = threading.get_ident()
         connection = self._connections.get(thread) or self._connections.setdefault(thread, self._connect())
+        connection.timeout = timeout
         post = self._credentials.method == "POST" and self._credentials.trust(url)
         cookies = None
         for _ in range(_MAX_REDIRECTS + 1):

@@ -10,7 +10,7 @@ import duckdb
 
 from feed_assets import build_definitions
 from feed_assets.config import load_project
-from feed_assets.orchestration.assets import FIRST, LAST
+from feed_assets.orchestration.graph import FIRST, LAST
 from feed_assets.orchestration.internals import open_instance
 
 STAGES = ["fx/raw_xml", "fx/parsed_rows", "fx/staging_table", "export/rates"]

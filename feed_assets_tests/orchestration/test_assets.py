@@ -40,6 +40,8 @@ def test_each_day_of_a_range_has_its_own_status_count_and_check(site):
     assert [check.passed for check in checks] == [True, False, True, True, True, False]
     assert "n/a" in checks[1].description
     assert site.files() == sorted(site.usd()) == [THU, MON]
+    events = site.instance.fetch_materializations(key("export/rates"), limit=9).records
+    assert len({round(event.timestamp * 1000) for event in events}) == len(events) == 4
     freshness = dg.AssetCheckKey(key("fx/staging_table"), "freshness")
     assert len(site.instance.event_log_storage.get_asset_check_execution_history(freshness, 50)) == 1
     assert "/live.xml" not in site.publisher.paths
@@ -58,6 +60,14 @@ def test_latest_polls_from_a_browser_that_is_a_day_behind(site):
     site.publisher.serve("/live.xml", ecb({ago(0): {}}))
     assert site.configure().click(ago(1)).success
     assert site.files() == [ago(0)]
+
+
+def test_a_corrected_day_says_so(site):
+    for value, corrected in (("1.1", False), ("1.2", True)):
+        site.publisher.serve("/live.xml", ecb({ago(2): {}, ago(1): {"USD": value}}))
+        site.configure().follow()
+        shown = site.metadata("fx/staging_table", ago(1))
+        assert ("corrected" in shown, shown["rows in the whole table"]) == (corrected, 20)
 
 
 def test_the_newest_partition_polls_and_records_under_the_dates_found(site):

@@ -249,3 +249,23 @@ def test_status_names_each_owed_file_and_cause_until_it_is_written(site, publish
         file.unlink()
     site.update()
     assert owed() == [query]
+
+
+def test_a_resend_that_fails_is_owed_until_it_is_sent_once(site, publisher):
+    site.rates(publisher.serve("/live", ecb({"2024-03-04": {}, "2024-03-05": {}})), "ecb").update()
+    shutil.rmtree(site.folder / "data/exports")
+    blocker = site.write("data/exports", "")
+    site.cli("export", "rates", "--date", "2024-03-04", code=1)
+    assert site.update().errors
+    assert "for 2024-03-04" in site.cli("status").out
+    blocker.unlink()
+    site.update()
+    assert list(site.files("data/exports")) == ["rates-2024-03-04.xml"]
+    assert pipeline.outstanding(site.record()) is None
+
+
+def test_a_declaration_before_several_roots_gives_a_warning(site, publisher):
+    export = DAILY_EXPORT | {"root": None, "declaration": True}
+    feed = {"preset": "rba", "url": publisher.serve("/live", rba("2024-03-04")), "table": "exchange_rate"}
+    [warning] = site.configure(feeds={"rba": feed}, exports={"rates": export}).update().warnings
+    assert "has 10 rows and no root" in warning

@@ -96,7 +96,7 @@ def test_a_copy_that_was_saved_otherwise_undoes_no_correction(site, publisher, w
         url = publisher.serve("/live", rba(MON, USD=value))
         site.configure(feeds={"rba": {"preset": "rba", "url": url, "table": "exchange_rate", "write": write}}).update()
     [warning] = ingest(site, rba(MON, USD="0.61") + b"\r\n").notes
-    assert "differ from those of a later document" in warning
+    assert "saved.xml: its rows" in warning and "a poll got their correction" in warning
     site.update()
     assert site.usd() == {MON: "0.62"}
     assert not ingest(site, rba(MON, USD="0.63")).notes
@@ -109,7 +109,7 @@ def test_a_refetch_says_when_a_later_document_overrules_it(site, publisher):
     site.rates(publisher.serve("/live", ecb({MON: {"USD": "1.1"}, TUE: {}})), "ecb", history=history).update()
     day = date.fromisoformat(MON)
     [warning] = site.backfill(day, day, refetch=True).warnings
-    assert f"/history: its rows for {MON} differ" in warning
+    assert f"/history: its rows for {MON} are not loaded" in warning and f"ends later, on {TUE}" in warning
     assert site.usd()[MON] == "1.1"
 
 

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import time
 import zipfile
 from datetime import date
 
@@ -9,6 +10,7 @@ import pytest
 
 from feed_assets import FeedAssetsError, pipeline
 from feed_assets.archive import Archive
+from feed_assets.sources import web
 from feed_assets_tests.samples import ecb, news
 
 MON, TUE = date(2024, 3, 4), date(2024, 3, 5)
@@ -228,6 +230,42 @@ def test_status_shows_a_broken_subscription_list_until_it_is_mended(site, publis
         publisher.serve("/list", page)
         site.update()
         assert ("No source is asked" in site.cli("status").out) == (page == 404)
+
+
+def test_a_news_source_that_hangs_holds_up_only_one_poll_an_hour(site, publisher, monkeypatch):
+    def slow(handler):
+        time.sleep(pause)
+        handler.reply(200, news({2: "Late"}))
+
+    monkeypatch.setattr(web, "_SHORT_TIMEOUT", 0.1)
+    urls = [publisher.serve("/a", news({1: "One"})), publisher.serve("/slow", slow)]
+    site.configure(feeds={"news": {"preset": "news", "url": urls, "http": {"timeout": 2}}})
+    pause = 4
+    assert "http.timeout is 2 s" in site.update().warnings[0]
+    pause = 0.3
+    assert "It now gets 0.1 s" in site.update().warnings[0]
+    site.record().index.run("update silent set waited = waited - 3601")
+    assert not site.update().warnings
+    assert not site.update().warnings
+    assert site.sql("select count(*) from news") == [(2,)]
+
+
+def test_status_says_when_a_backfill_left_a_table_behind(site, publisher):
+    site.rates(publisher.serve("/live", ecb({str(MON): {}, str(TUE): {}})), "ecb")
+    pipeline.poll(site.record())
+    for last in (MON, TUE):
+        site.backfill(MON, last)
+        assert ("behind the archive" in site.cli("status").out) == (last == MON)
+
+
+def test_a_layout_can_say_that_a_column_is_descriptive(site):
+    layout = {"rows": "/b/r", "columns": {"text": {"path": "@t", "descriptive": True}}}
+    columns = {"day": {"path": "@day", "type": "date"}, "text": "@text"}
+    feed = {"url": "live.xml", "rows": "/a/r", "columns": columns, "layouts": [layout], "date": "day", "key": ["day"]}
+    for document in (f'<a><r day="{MON}" text="One"/></a>', f'<b><r day="{MON}" t="Uno"/></b>'):
+        site.write("live.xml", document)
+        site.configure(feeds={"f": feed}).update()
+    assert site.json("revisions", "f") == []
 
 
 @pytest.mark.parametrize(("path", "warned"), [("guid", False), ("giud", True)])

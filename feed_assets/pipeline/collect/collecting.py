@@ -14,6 +14,7 @@ from feed_assets.config import Feed, History
 from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.pipeline.addresses import fill, is_dated, is_glob, names_one_day
 from feed_assets.pipeline.collect.fetching import Request, fetch
+from feed_assets.pipeline.collect.overruled import overruled
 from feed_assets.pipeline.record import Record, now
 from feed_assets.pipeline.record.days import Day, days_between, is_within, spans
 from feed_assets.pipeline.record.index import Row
@@ -44,10 +45,10 @@ def poll(record: Record, deadline: float | None = None) -> Collected:
         _note_departures(record, listed, answers)
     record.index.run("delete from attempts where via = 'poll' and listed not in ?", [*listed])
     current = record.current("poll")
-    failures = live_failures(record)
+    failures, moment = live_failures(record), now().isoformat()
     with record.index.transaction():
         record.index.run("delete from failing where source not in ?", [*failures])
-        record.index.many("insert or ignore into failing values (?, ?)", [(s, now().isoformat()) for s in failures])
+        record.index.many("insert or ignore into failing values (?, ?)", [(source, moment) for source in failures])
     tried = len(failures.keys() | {receipt["source"] for receipt in current})
     looked = record.index.value("select 1 from looked where day = ?", str(today))
     if not feed.calendar and feed.partitioned and len(failures) < tried and not looked:
@@ -80,9 +81,11 @@ def _live_requests(feed: Feed, entries: Sequence[str], today: date) -> dict[str,
 
 
 def live_failures(record: Record) -> dict[str, str]:
-    """The sources that the last poll could not fetch, or whose current document is bad."""
+    """The sources that the last poll could not fetch, or whose current document is bad: the latest to fail first."""
     unfetched = record.index.run("select address, error from attempts where via = 'poll' and error is not null")
-    return record.faults(record.current("poll")) | dict(map(tuple, unfetched))
+    failures = record.faults(record.current("poll")) | dict(map(tuple, unfetched))
+    since = dict(map(tuple, record.index.run("select source, since from failing")))
+    return dict(sorted(sorted(failures.items()), key=lambda failure: since.get(failure[0], "now"), reverse=True))
 
 
 def read_history(
@@ -157,7 +160,8 @@ def ingest(record: Record, files: Sequence[Path], source: str | None = None) -> 
     }
     stamps = {receipt.received for receipt in receipts}
     collected = _collected(record, len(given), [row for row in stored if row["received"] in stamps], failures)
-    collected.notes += old + record.overruled(collected.new)
+    paths = {row["id"]: str(given[row["source"], row["sha256"]]) for row in stored if row["id"] in collected.new}
+    collected.notes += old + overruled(record, paths)
     return collected
 
 

@@ -15,6 +15,7 @@ from feed_assets.pipeline.record import Record, now
 from feed_assets.pipeline.record.index import Row
 from feed_assets.storage import masked
 
+_HOUR = 3600
 _DOCUMENTS_PER_FILE = 500  # of receipts: bounds the open documents, and what a kill has to fetch again
 
 
@@ -33,8 +34,12 @@ def fetch(record: Record, via: Via, requests: Mapping[str, Request], deadline: f
     current = {receipt["source"]: receipt for receipt in record.current(via) if not _was_early(record, receipt)}
     addresses, validators = _in_turn(record, requests), _validators(current.values())
     answers, revalidated = [], []
+    # Among many news sources, one that hangs must not hold up every poll. A slow one gets its full time hourly.
+    record.index.run("delete from silent where waited < ?", time.time() - _HOUR)
+    lately = {address for (address,) in record.index.run("select address from silent")}
+    silent = {address for address in addresses if masked(address) in lately}
     with _Intake(record) as intake:
-        for answer in sources.fetch(addresses, record.feed, record.project.folder, validators, deadline):
+        for answer in sources.fetch(addresses, record.feed, record.project.folder, validators, deadline, silent):
             answers.append(answer)
             changed = []
             for source, document in answer.documents:
@@ -51,6 +56,10 @@ def fetch(record: Record, via: Via, requests: Mapping[str, Request], deadline: f
         for a in answers
     ]
     with record.index.transaction():
+        record.index.run("delete from silent where address in ?", [a.address for a in answers if not a.silent])
+        if record.feed.reader == "news" and requests.keys() > {a.listed for a in answers if a.error}:
+            hung = [(answer.address, moment) for answer in answers if answer.silent]
+            record.index.many("insert or ignore into silent values (?, ?)", hung)
         record.index.many("update receipts set validators = ? where id = ?", revalidated)
         record.index.run("delete from attempts where listed in ?", [masked(answer.listed) for answer in answers])
         record.index.many("insert or replace into attempts values (?, ?, ?, ?, ?, ?)", attempts)

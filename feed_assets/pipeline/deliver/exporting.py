@@ -30,6 +30,7 @@ class Exported:
     files: "dict[date | None, Written]" = field(default_factory=dict)
     errors: dict[date | None, str] = field(default_factory=dict)
     unfit: set[date | None] = field(default_factory=set)  # those of the errors that the xsd gave
+    hopeless: set[date | None] = field(default_factory=set)  # those of the unfit that are not tried again
     waiting: dict[date | None, str] = field(default_factory=dict)  # for another feed's rows
     current: set[date | None] = field(default_factory=set)  # not due, so left alone
 
@@ -93,8 +94,10 @@ def write_export(
     exported.waiting = {day_named(day): reason for day, reason in waiting.items() if day in wanted}
     exported.current = {*map(day_named, wanted & inputs.keys() - written.keys())}
     # A schema that wants a row will never take an emptied day's file, so that failure is told only once.
-    hopeless = exported.unfit.difference(loaded_days(record, export.source)) if exported.unfit else ()
-    _note(record.sync(), name, {day: written[day] for day in map(name_of, (*exported.files, *hopeless))}, exported)
+    if exported.unfit:
+        exported.hopeless = exported.unfit.difference(loaded_days(record, export.source))
+    settled = map(name_of, (*exported.files, *exported.hopeless))
+    _note(record.sync(), name, {day: written[day] for day in settled}, exported)
     if not exported.errors:
         _fingerprint_anew(record, name, inputs)
     return exported

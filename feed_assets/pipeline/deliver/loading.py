@@ -37,6 +37,7 @@ class Loaded:
     edited_out: int = 0  # news items whose new version `where` leaves out
     replaced: list[date] = field(default_factory=list)  # the days that had other rows before
     emptied: list[date] = field(default_factory=list)
+    total: int = 0  # rows in the whole table
     anew: bool = False  # all of the archive was written, as in a rebuild or after a change of a merge's mapping
     counts: dict[date | None, tuple[int, int]] = field(default_factory=dict)  # rows parsed, rows in the table
     miscounts: dict[date | None, str] = field(default_factory=dict)  # where those two disagree
@@ -55,6 +56,11 @@ def destination_of(record: Record, name: str, connect: Connect | None = None) ->
 
 def ledger_of(record: Record, name: str) -> Ledger:
     return _tokens(destination_of(record, name).ledger(table_of(record)))
+
+
+def correction(record: Record, days: Sequence[date | None]) -> str:
+    hint = f" `feed-assets revisions {record.name}` shows what the publisher changed." if record.feed.key else ""
+    return f"{spell_days(days)} had other rows before.{hint}"
 
 
 def left_over(record: Record, name: str) -> str | None:
@@ -111,8 +117,8 @@ def load(
             loaded.days = _dates(tokens)
             tokens = _with_receipts(record, tokens) | withdrawn
         loaded.written, loaded.emptied = len(rows), _dates(withdrawn)
-        revised = record.revised_days([day for day in differing if day in tokens and ledger.get(day)])
-        loaded.replaced = _dates(revised)
+        other = [day for day in differing if day in tokens and ledger.get(day)]
+        loaded.replaced = _dates(record.revised_days([d for d in other if _origin(ledger[d]) != _origin(tokens[d])]))
         # What another `write` mode entered in the ledger no longer holds, and must not count if that mode returns.
         void = {day: "" for day in ledger if (day == ALL) == record.feed.partitioned}
         return Change(rows, void | tokens, _dates(tokens), rebuild=rebuild) if tokens else None
@@ -126,14 +132,15 @@ def load(
         destination.load(_rejects_table(record), lambda ledger: _rejects_change(record.sync(), ledger))
 
     checked = counted(record, name, [day for day in days if day not in loaded.unreadable])
-    return replace(loaded, counts=checked.counts, miscounts=checked.miscounts)
+    return replace(loaded, counts=checked.counts, miscounts=checked.miscounts, total=checked.total)
 
 
 def counted(record: Record, name: str, days: Sequence[date | None]) -> Loaded:
     """Compare a destination's counts with the archive's, and write nothing."""
     table, loaded = table_of(record), Loaded(name)
     counts = destination_of(record, name).count(table)
-    total, merged = sum(counts.values()), _total(record)
+    loaded.total = total = sum(counts.values())
+    merged = _total(record)
     for day, state in record.days(days).items():
         if state.status != "loaded":
             continue
@@ -202,6 +209,10 @@ def _with_receipts(record: Record, tokens: Ledger) -> Ledger:
     return {day: f"{token} @{json.loads(chains[day])[-1][0]}" for day, token in tokens.items()}
 
 
+def _origin(entry: str) -> int | None:
+    return int(receipt[1]) if (receipt := _RECEIPT.search(entry)) else None
+
+
 def _withdrawn(record: Record, wanted: Ledger, ledger: Ledger) -> Ledger:
     """The days to empty, after a correction or a change of mapping.
 
@@ -210,7 +221,7 @@ def _withdrawn(record: Record, wanted: Ledger, ledger: Ledger) -> Ledger:
     if record.feed.write != "dates":
         return {}
     origins = {
-        day: int(receipt[1]) if (receipt := _RECEIPT.search(entry)) else None
+        day: _origin(entry)
         for day, entry in ledger.items()
         if day not in wanted and day != ALL and entry not in ("", EMPTIED)
     }

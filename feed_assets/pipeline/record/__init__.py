@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from feed_assets.archive import Archive, DamagedError, Note
 from feed_assets.config import Mapping, Project, expand
-from feed_assets.pipeline.record.days import Day, day_named, is_within, name_of, spans, spell_days
+from feed_assets.pipeline.record.days import Day, day_named, is_within, name_of, spans
 from feed_assets.pipeline.record.index import Index, Row, digest
 
 if TYPE_CHECKING:
@@ -115,26 +115,6 @@ class Record:
         some, values = ("", ()) if among is None else ("and day in ? ", ([*among],))
         differ = f"select day from entries where error is null {some}group by day having count(distinct digest) > 1"
         return [day for (day,) in self.index.run(differ, *values)]
-
-    def overruled(self, receipts: Iterable[int]) -> list[str]:
-        """A warning for each of these documents that another outranks with other rows."""
-        days: dict[tuple[str, str], list[date | None]] = {}
-        for source, other, day in self.index.run(
-            "select mine.source, theirs.source, own.day from entries own join days using (day) "
-            "join entries last on last.day = own.day and last.receipt = json_extract(chain, '$[#-1][0]') "
-            "join receipts mine on mine.id = own.receipt join receipts theirs on theirs.id = last.receipt "
-            "where own.receipt in ? and own.error is null and own.digest != last.digest "
-            "and (own.day != 'all' or mine.reach = theirs.reach and mine.source = theirs.source) "
-            "and (mine.source = theirs.source or (? and mine.listed != theirs.listed)) order by own.day",
-            [*receipts],
-            bool(self.feed.key),
-        ):
-            days.setdefault((source, other), []).append(day_named(day))
-        return [
-            f"{source}: its rows{f' for {spell_days(some)}' if some[0] else ''} differ from those of a later document "
-            f"of {other}, which stand. Later means ending on a later date, or else correcting these."
-            for (source, other), some in days.items()
-        ]
 
     def unread(self) -> list[str]:
         """Why each bad document gave no rows, oldest first."""

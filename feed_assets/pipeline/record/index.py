@@ -8,7 +8,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,8 @@ create table if not exists exported (export, day, token, earlier, content, recei
 -- How each address, gap or step last fared, and since when each live source has failed. These cannot be made again.
 create table if not exists attempts (address text primary key, listed, via, time, error, not_before);
 create table if not exists failing (source text primary key, since);
+-- News sources that time out, each with when it was last waited for in full.
+create table if not exists silent (address text primary key, waited);
 """
 _JUDGED = """
 -- What a document says of a day. `digest` is of its values; `token` also of descriptions and the table's shape.
@@ -121,9 +123,9 @@ class Index:
         finally:
             self._db.rollback()
 
-    def attempted(self, step: str, error: str | None = None) -> None:
-        """Remember how a step ended, for `status`."""
-        self.run("insert or replace into attempts values (?, '', 'step', ?, ?, 0)", step, time.time(), error)
+    def attempted(self, step: str, error: str | None = None, complete: bool = True) -> None:
+        """Remember how a step ended, for `status`. One that left work undone gets no time."""
+        self.run("insert or replace into attempts values (?, '', 'step', ?, ?, 0)", step, complete * time.time(), error)
 
     def failed(self, steps: list[str]) -> list[str]:
         """The errors of those steps that last ended in one."""
@@ -132,15 +134,22 @@ class Index:
 
     def unwritten(self, export: str) -> dict[str, str]:
         """Why each day's file last failed, until that file is written."""
-        rows = self.run("select address, error from attempts where via = 'file' and listed = ?", f"export {export}")
+        rows = self.run("select address, error from attempts where listed = ?", f"export {export}")
         return {address.rpartition(" ")[2]: error for address, error in rows}
 
-    def attempted_files(self, export: str, done: Iterable[str], errors: dict[str, str]) -> None:
+    def attempted_files(self, export: str, done: Iterable[str], errors: dict[str, str], asked: Container[str]) -> None:
+        """A file that was `asked` for stays due until it is written, even if its inputs are as they were."""
         step = f"export {export}"
         with self.transaction():
             self.run("delete from attempts where address in ?", [f"{step} {day}" for day in done])
-            rows = [(f"{step} {day}", step, time.time(), error) for day, error in errors.items()]
-            self.many("insert or replace into attempts values (?, ?, 'file', ?, ?, 0)", rows)
+            self.many(
+                "insert into attempts values (?, ?, ?, ?, ?, 0) on conflict do update set "
+                "error = excluded.error, via = iif(via = 'asked', via, excluded.via)",
+                [
+                    (f"{step} {day}", step, "asked" if day in asked else "due", time.time(), error)
+                    for day, error in errors.items()
+                ],
+            )
 
     def files(self) -> set[str]:
         return {name for (name,) in self.run("select name from files")}

@@ -38,7 +38,7 @@ class Verdict:
 
 
 def value_columns(feed: Feed) -> list[str]:
-    return [name for name, column in feed.stored_columns.items() if not column.descriptive]
+    return [name for name in feed.stored_columns if not feed.is_descriptive(name)]
 
 
 def as_text(columns: Sequence[str]) -> pl.Expr:

@@ -47,8 +47,8 @@ class SourceState(NamedTuple):
     last_change: str | None  # when it last had something new
     failing_since: str | None
     error: str | None
-    rows: int | None  # in its current document
-    newest_item: str | None  # of that document's news items, by their own dates
+    rows: int | None  # in its last good document
+    newest_item: str | None  # the latest date of any news item that it gave
 
 
 def freshness(record: Record) -> Freshness:
@@ -106,7 +106,7 @@ def missing(record: Record, days: Sequence[date]) -> list[date]:
 def health(project: Project, name: str) -> Health:
     record = Record(project, name).sync()
     steps = record.index.failed([f"load {to}" for to in record.feed.to])
-    steps += [error for export in project.exports for error in _owed(record, export)]
+    steps += [error for export in project.exports for error in owed(record, export)]
     errors = [
         f"{state.error} (since {state.failing_since[:16].replace('T', ' ')} UTC)"
         for state in source_states(record)
@@ -132,7 +132,7 @@ def health(project: Project, name: str) -> Health:
     return Health(age.newest, state, sorted(absent), ranges, errors, notes)
 
 
-def _owed(record: Record, export: str) -> list[str]:
+def owed(record: Record, export: str) -> list[str]:
     """A file's failure is over once it is not due, as when a bad change of its inputs is taken back."""
     errors = record.index.unwritten(export)
     with suppress(FeedAssetsError):
@@ -147,27 +147,31 @@ def _unloaded(record: Record) -> list[str]:
         loaded = record.index.value("select time from attempts where address = ?", f"load {name}") or 0
         with suppress(FeedAssetsError):  # such as a password that only the service has
             if datetime.fromisoformat(latest).timestamp() > loaded and behind(record, name):
-                found.append(f"{record.feed.table} in {name} is behind the archive. `feed-assets run` loads it.")
+                found.append(
+                    f"{record.feed.table} in {name} is behind the archive, until the sensor or `run` loads it."
+                )
     return found
 
 
 def source_states(record: Record) -> list[SourceState]:
     """Each live source. Those that fail come first, then those with nothing in them, then the longest quiet."""
-    current = {receipt["source"]: receipt for receipt in record.current("poll")}
-    changed = received = {source: receipt["received"] for source, receipt in current.items()}
-    since = received | dict(map(tuple, record.index.run("select source, since from failing")))
+    changed = current = {receipt["source"]: receipt["received"] for receipt in record.current("poll")}
+    since = current | dict(map(tuple, record.index.run("select source, since from failing")))
     if record.feed.write == "merge":
         changes = "select source, max(received) from changes join receipts on id = receipt where rows group by source"
         changed = dict(map(tuple, record.index.run(changes)))
-    counts = "select receipt, sum(rows) from entries where receipt in ? group by receipt"
-    rows = dict(map(tuple, record.index.run(counts, [receipt["id"] for receipt in current.values()])))
+    last_good = "select source, id, max(received) from receipts where via = 'poll' and error is null group by source"
+    counts = f"select source, sum(rows) from ({last_good}) join entries on receipt = id group by source"
+    rows = dict(map(tuple, record.index.run(counts)))
+    newest = dict(map(tuple, record.index.run("select source, max(newest_item) from receipts group by source")))
     states = [
         SourceState(
             source,
             _second(changed.get(source)),
             _second(since.get(source) or now().isoformat()) if why else None,
             why,
-            *((rows.get(held["id"]), held["newest_item"]) if (held := current.get(source)) else (None, None)),
+            rows.get(source),
+            newest.get(source),
         )
         for source, why in (dict.fromkeys(current) | live_failures(record)).items()
     ]

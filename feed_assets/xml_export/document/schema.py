@@ -64,7 +64,8 @@ class Validator:
             problems = [error.msg]
         if problems:
             what, where = (f"Row {row}", self._place(text, problems[0])) if row else ("The document", "")
-            raise Unfit(f"{what} {self._failure}{where}: {problems[0]}")
+            hint = " Check `root`, `row` and `namespaces`." * problems[0].endswith("the validation root.")
+            raise Unfit(f"{what} {self._failure}{where}: {problems[0]}{hint}")
 
     def _place(self, row: bytes, problem: str) -> str:
         """A streaming check has no paths, so the row is checked again as a tree, by itself."""

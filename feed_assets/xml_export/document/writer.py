@@ -18,7 +18,7 @@ from feed_assets.storage import masked
 from feed_assets.xml_export.document.columns import BATCH_ROWS
 from feed_assets.xml_export.document.files import publish
 from feed_assets.xml_export.document.render import DATA_END, DATA_START, Renderer, has_data, no_text
-from feed_assets.xml_export.document.schema import Validator, load_schema
+from feed_assets.xml_export.document.schema import Unfit, Validator, load_schema
 from feed_assets.xml_export.document.shape import Element, Repeat, Shape
 from feed_assets.xml_export.document.values import BadValue, utf8
 
@@ -187,6 +187,8 @@ class Writer:
                 yield piece
         root = layout.shape.root
         end = layout.end if started else f"<{root.name}{root.declarations}/>".encode() if root else b""
+        if validator and not end and not started:
+            raise Unfit(f"The query gave no rows, and an empty file does not fit {self.options.xsd}.")
         if validator:
             validator.feed(end, last=True)
         yield end + layout.margin.encode()

@@ -1,0 +1,36 @@
+"""Say when a document that someone asked to load does not get the last word."""
+
+from collections import defaultdict
+from datetime import date
+
+from feed_assets.pipeline.record import Record
+from feed_assets.pipeline.record.days import day_named, spell_days
+from feed_assets.pipeline.record.index import ALL
+
+_DIFFERING = f"""
+    select own.receipt, own.day, theirs.rank < mine.rank, theirs.source, theirs.reach, theirs.received
+    from entries own join days using (day)
+    join entries last on last.day = own.day and last.receipt = json_extract(chain, '$[#-1][0]')
+    join receipts mine on mine.id = own.receipt join receipts theirs on theirs.id = last.receipt
+    where own.receipt in ? and own.error is null and own.digest != last.digest
+    and (own.day != '{ALL}' or theirs.rank < mine.rank)
+    and (mine.source = theirs.source or (? and mine.listed != theirs.listed))
+    order by own.day"""
+
+
+def overruled(record: Record, names: dict[int, str]) -> list[str]:
+    """A warning for each of these receipts, under its name, whose rows differ from those that stand."""
+    days = defaultdict[tuple[int, str], list[date | None]](list)
+    for receipt, day, corrected, source, reach, received in record.index.run(
+        _DIFFERING, [*names], bool(record.feed.key)
+    ):
+        why = (
+            f"a poll got their correction at {received[:16].replace('T', ' ')} UTC"
+            if corrected
+            else f"a document of {source} that ends later, on {reach}, has others"
+        )
+        days[receipt, why].append(day_named(day))
+    return [
+        f"{names[receipt]}: its rows{f' for {spell_days(some)}' if some[0] else ''} are not loaded, since {why}."
+        for (receipt, why), some in days.items()
+    ][:10]
