@@ -57,7 +57,8 @@ def show_query(project: "Project", source: str, query: str, form: str = "table")
 def status(feeds: Sequence[str], sources: bool, form: str) -> None:
     """Show each feed's newest date, missing days and last error."""
     from feed_assets.pipeline import Record, unattended
-    from feed_assets.pipeline.watch.watching import SourceState, feedless_errors, health, source_states
+    from feed_assets.pipeline.watch.sources import SourceState, source_states
+    from feed_assets.pipeline.watch.watching import feedless_errors, health
 
     project = options.project()
     if sources:
@@ -82,8 +83,10 @@ def status(feeds: Sequence[str], sources: bool, form: str) -> None:
             if each.missing and project.feed(name).history:
                 first, last = each.missing[0], each.missing[-1]
                 say(f"To load the missing days: feed-assets backfill {name} --from {first} --to {last}")
+            if project.feed(name).reader == "news":
+                say(f"To see which sources have gone quiet or empty: feed-assets status {name} --sources")
             if each.errors:
-                show(f"\n{name} has {count(len(each.errors), 'error')}:\n  " + "\n  ".join(sorted(each.errors)))
+                show(f"\n{name} has {count(len(each.errors), 'error')}:\n  " + "\n  ".join(each.errors))
     else:
         show_rows(names, rows, form)
     for note in [note for each in states.values() for note in each.notes][:10]:

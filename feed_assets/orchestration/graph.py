@@ -92,7 +92,7 @@ class Chain:
                     )
                 yield spec
         for name in self.exports:
-            description = "Each file has as many rows as its query gave."
+            description = "Each file was written, with as many rows as its query gave."
             yield dg.AssetCheckSpec("rows_in_file", asset=export_key(name), description=description)
 
     def _feed_specs(self) -> Iterator[dg.AssetSpec]:
@@ -116,12 +116,18 @@ class Chain:
             metadata=columns,
             kinds={"polars"},
         )
-        types = {self.project.destination(name).type for name in feed.to}
+        places = {name: self.project.destination(name) for name in feed.to}
+        types = {place.type for place in places.values()}
+        folders = {
+            f"folder in {name}": f"{masked(place.url).rstrip('/')}/{feed.table}"
+            for name, place in places.items()
+            if place.type in ("delta", "parquet")
+        }
         yield dg.AssetSpec(
             table,
             deps=[parsed],
             description=f"The table `{feed.table}` in {', '.join(feed.to)}.",
-            metadata=columns | {"dagster/table_name": feed.table, "write": feed.write},
+            metadata=columns | {"dagster/table_name": feed.table, "write": feed.write} | folders,
             kinds={kind.replace("delta", "deltalake") for kind in sorted(types)[:3]},
         )
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Metadata = dict[str, Any]
 ROWS = "dagster/row_count"
 FILE_NOT_DUE: Metadata = {"file": "Not written: it was up to date", ROWS: None}
+_OF_MANY = "These documents give the day its rows, one from each source. The other entries are of the latest."
 _PREVIEW_ROWS = 10
 _PREVIEW_WIDTH = 80
 _CHARTED_PUBLICATIONS = 20
@@ -41,7 +42,7 @@ def of_documents(documents: list[Archived]) -> Metadata:
     notes[_PREVIEW_ROWS:] = [f"And {len(notes) - _PREVIEW_ROWS:,} more."] if notes[_PREVIEW_ROWS:] else []
     return (
         {"source": latest.source, "received": latest.received, "document": masked(latest.place)}
-        | ({"documents": len(documents), "shown": "The latest of these documents"} if documents[1:] else {})
+        | ({"documents": len(documents), "about": _OF_MANY} if documents[1:] else {})
         | ({"notes": _code("\n".join(notes))} if notes else {})
     )
 

@@ -44,7 +44,10 @@ def sensors(group: list[Chain], chain: Chain, job: Any) -> list[dg.SensorDefinit
             context.log.warning(message)
         _report(context.instance, check_key(name, "sources"), _sources(record, outcome))
         _report(context.instance, check_key(name, "freshness"), checks.freshness(record))
-        work = pipeline.outstanding(record, outcome.new) or _no_longer_pending(context.instance, record)
+        work = pipeline.outstanding(record, outcome.new)
+        if not work:
+            late = {*_no_longer_pending(context.instance, record), *_not_yet_red(context.instance, chain, outcome.gap)}
+            work = Work(name, "update", sorted(late), chain.exports) if late else None
         return start(context.instance, work, _why_idle(outcome), bool(outcome.new))
 
     @dg.sensor(
@@ -121,7 +124,7 @@ def _report(instance: dg.DagsterInstance, key: dg.AssetCheckKey, result: dg.Asse
         )
 
 
-def _no_longer_pending(instance: dg.DagsterInstance, record: Record) -> Work | None:
+def _no_longer_pending(instance: dg.DagsterInstance, record: Record) -> list[date]:
     """A day that was recorded as pending must not stay green once it is late."""
     key = check_key(record.name, "row_count")
     latest = {
@@ -133,5 +136,12 @@ def _no_longer_pending(instance: dg.DagsterInstance, record: Record) -> Work | N
         for day, result in latest.items()
         if day and isinstance(result, dg.AssetCheckEvaluation) and result.metadata["status"].value == "pending"
     ]
-    late = [day for day, state in record.days(sorted(pending)).items() if state.status != "pending"]
-    return Work(record.name, "update", late, pipeline.exports_of(record.project, record.name)) if late else None
+    return [day for day, state in record.days(pending).items() if day and state.status != "pending"]
+
+
+def _not_yet_red(instance: dg.DagsterInstance, chain: Chain, gap: list[date]) -> list[date]:
+    """A day that the publisher jumped over would otherwise stay grey, like a weekend."""
+    if not (gap and chain.partitions):
+        return []
+    shown = instance.get_status_by_partition(chain.feed_keys[0], [*map(str, gap)], chain.partitions) or {}
+    return [day for day in gap if not (status := shown.get(str(day))) or status.value == "MATERIALIZED"]

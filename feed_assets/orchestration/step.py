@@ -9,8 +9,7 @@ from typing import Any
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from feed_assets.config.env import REFERENCE, expand
-from feed_assets.errors import ConfigError, FeedAssetsError
+from feed_assets.errors import FeedAssetsError
 from feed_assets.orchestration import checks, metadata
 from feed_assets.orchestration.graph import ONE, Chain, check_key, export_key
 from feed_assets.orchestration.internals import Recorder
@@ -32,10 +31,6 @@ class Step:
         self._context, self._recorder, self._progress = context, Recorder(context), progress
         self._clicked = clicked
         self._failed_days: list[str] = []
-        # A document may repeat the key that fetched it. Once expanded, that is hidden in every preview.
-        for reference in REFERENCE.finditer(chain.project.feed(chain.feed).model_dump_json() if chain.feed else ""):
-            with suppress(ConfigError):
-                expand(reference[0])
 
     def load(self) -> None:
         run, feed = self.run, self.chain.feed
@@ -49,7 +44,7 @@ class Step:
             self._progress("Collecting documents")
             today = run.record.feed.day_of(now())
             # The UI's Latest goes by the browser's date, which may be the publisher's yesterday.
-            latest = today - timedelta(days=self._clicked and len(run.days) == 1)
+            latest = today - timedelta(days=1) if self._clicked and len(run.days) == 1 else today
             run.collect(polls=run.work.kind == "backfill" and (run.days[-1] or today) >= latest)
         if selected & {raw, parsed, table}:
             run.judge()

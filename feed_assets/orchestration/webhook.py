@@ -8,8 +8,8 @@ from zlib import crc32
 import dagster as dg
 import httpx
 
-from feed_assets.config import expand
-from feed_assets.errors import FeedAssetsError, kind_of
+from feed_assets.config import expand, load_project
+from feed_assets.errors import ConfigError, FeedAssetsError, kind_of
 from feed_assets.orchestration.assets import chain_tag
 from feed_assets.orchestration.graph import Chain, check_key
 
@@ -42,14 +42,15 @@ def notifier(chain: Chain, url: str) -> dg.SensorDefinition:
 def _causes(event: str, text: str | None) -> set[str]:
     """One for each kind of line, so that a trouble that stays does not hide a new one."""
     lines = _ASIDES.sub("", text or "").splitlines()
-    return {f"{event} {crc32(kind_of(line).encode())}" for line in lines if line}
+    kinds = (kind_of(line) + (line.partition(": ")[0] if event == "source_failed" else "") for line in lines if line)
+    return {f"{event} {crc32(kind.encode())}" for kind in kinds}
 
 
 def _troubles(instance: dg.DagsterInstance, chain: Chain) -> Iterator[tuple[str, str | None]]:
     """Each event whose state is known, with its message if something is wrong."""
     finished = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
     for run in instance.get_runs(dg.RunsFilter(tags={chain_tag(chain): ""}, statuses=finished), limit=1):
-        yield "run_failed", None if run.is_success else f"Run {run.run_id} failed. {_cause(instance, run)}"
+        yield "run_failed", None if run.is_success else f"Run {run.run_id} failed. {_cause(instance, run, chain)}"
     for name, event in _EVENTS.items():
         latest = chain.feed and instance.get_latest_asset_check_evaluation_record(check_key(chain.feed, name))
         if latest and isinstance(result := latest.evaluation, dg.AssetCheckEvaluation):
@@ -57,7 +58,11 @@ def _troubles(instance: dg.DagsterInstance, chain: Chain) -> Iterator[tuple[str,
             yield event, result.description if wrong else None
 
 
-def _cause(instance: dg.DagsterInstance, run: dg.DagsterRun) -> str:
+def _cause(instance: dg.DagsterInstance, run: dg.DagsterRun, chain: Chain) -> str:
+    try:
+        load_project(chain.project.file)
+    except ConfigError as error:  # a run that cannot load its definitions records no cause
+        return str(error)
     kinds = {dg.DagsterEventType.STEP_FAILURE, dg.DagsterEventType.RUN_FAILURE}
     for entry in instance.all_logs(run.run_id, kinds):
         event = entry.get_dagster_event()

@@ -17,6 +17,7 @@ from feed_assets.pipeline.record.days import Day
 class Outcome:
     days: dict[date | None, Day] = field(default_factory=dict)
     collected: Collected | None = None
+    gap: list[date] = field(default_factory=list)  # the days that a poll jumped over, and history did not give
     loaded: list[Loaded] = field(default_factory=list)
     exported: dict[str, Exported] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -39,6 +40,11 @@ class Outcome:
         """Among many news sources a dead one is usual. In a mapped feed it means that rows are lacking."""
         self.collected = collected
         bearable = record.feed.reader == "news" and len(collected.failures) < collected.sources
+        if bearable and (failed := len(collected.failures)) > 1:
+            self.warnings.append(
+                f"{record.name}: {failed:,} of {collected.sources:,} sources failed, {collected.newly_failing:,} of "
+                "them newly. The latest come first."
+            )
         (self.warnings if bearable else self.errors).extend(collected.failures.values())
         self.warnings += collected.skipped
         if record.feed.reader != "news":

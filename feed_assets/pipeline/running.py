@@ -8,7 +8,7 @@ from feed_assets.destinations import Connect
 from feed_assets.errors import FeedAssetsError
 from feed_assets.pipeline.collect.collecting import read_history
 from feed_assets.pipeline.collect.overruled import overruled
-from feed_assets.pipeline.deliver.exporting import Exported, by_cause, feedless_index, write_export
+from feed_assets.pipeline.deliver.exporting import Exported, by_cause, feedless_index, keep_due, write_export
 from feed_assets.pipeline.deliver.loading import Loaded, behind, left_over, load
 from feed_assets.pipeline.outcome import Outcome
 from feed_assets.pipeline.record import Record, now
@@ -94,6 +94,11 @@ class Run:
                     connect=self._connect,
                 )
                 complete = self.work.kind != "backfill" or not behind(self.record, name)
+                if loaded.truncated > 1:
+                    self.outcome.warnings.append(
+                        f"`write: truncate` replaced the {loaded.truncated:,} days that the table held in {name}. "
+                        "The archive keeps them: put `write` back as it was, and `run` loads them again."
+                    )
                 if loaded.anew and (kept := left_over(self.record, name)):
                     self.outcome.warnings.append(self._of_kept_rows(name, kept))
             except FeedAssetsError as error:
@@ -117,9 +122,13 @@ class Run:
                 exported.errors = dict.fromkeys(self.days if export.daily else [None], str(error))
         index = self.record.index if self.work.feed else feedless_index(self.project)
         # An export that reads no feed owes no earlier day.
-        done = map(name_of, {*exported.files, *exported.hopeless}) if self.work.feed else index.unwritten(name)
-        owed = {name_of(day): error for day, error in exported.errors.items() if day not in exported.hopeless}
-        index.attempted_files(name, done, owed, {name_of(day if export.daily else None) for day in forced})
+        done = map(name_of, exported.files) if self.work.feed else index.unwritten(name)
+        index.attempted_files(name, done, {name_of(day): error for day, error in exported.errors.items()})
+        # A file that was sent before, and fails its xsd now, would fail every later run too.
+        asked = {day if export.daily else None for day in forced} - exported.unfit
+        if self.work.feed and (failed := asked & exported.errors.keys()):
+            with self.outcome.catching():
+                keep_due(self.record, name, failed)
         self.outcome.errors += [*by_cause(name, exported.errors), *exported.miscounts.values()]
         self.outcome.warnings += list(dict.fromkeys(exported.waiting.values()))[:3]
         if export.declaration and export.root is None and not export.ends_in_for_xml:

@@ -61,8 +61,9 @@ def refresh(record: Record, deadline: float | None = None) -> Outcome:
                 failures = read_history(record, gap, deadline=deadline)
                 if deadline is None or time.monotonic() < deadline:
                     record.index.attempted(attempt)
-                if gap := missing(record, gap):
-                    outcome.warnings += [f"Feed {record.name} is missing {spell_days(gap)}.", *failures[:3]]
+                if absent := missing(record, gap):
+                    outcome.warnings += [f"Feed {record.name} is missing {spell_days(absent)}.", *failures[:3]]
+            outcome.gap = [day for day, state in record.days(gap).items() if day and state.status == "missing"]
     return outcome
 
 

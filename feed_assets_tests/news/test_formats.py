@@ -161,7 +161,7 @@ def test_extra_sees_exactly_the_items_that_became_rows():
     ("content", "cause"),
     [
         ("", "is empty"),
-        ("Service unavailable", "is not a feed: it starts 'Service unavailable'"),
+        ("Service unavailable", "there is no <rss> or <feed>"),
         ("<Error><Code>Denied</Code></Error>", "its root element is <Error>"),
         ("<rss><error>Try later</error></rss>", "has no <channel>"),
         ("<feed><product/></feed>", "is not Atom's"),

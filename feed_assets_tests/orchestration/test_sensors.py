@@ -172,6 +172,23 @@ class Hook:
         return [body["event"] for body in self.bodies]
 
 
+def test_a_day_that_the_publisher_skips_turns_red_once(site):
+    site.configure()
+    for day in (ago(7), ago(4)):
+        publish(site, "0.61", day)
+        assert site.follow() == [True]
+    assert [site.follow(), site.follow()] == [[False], []]
+    assert site.colours("export/rates", *map(ago, (7, 6, 5, 4))) == ["green", "red", "red", "green"]
+
+
+def test_the_webhook_names_a_mistake_that_keeps_runs_from_starting(site, monkeypatch):
+    hook = Hook(site, monkeypatch)
+    publish(site, "0.61", ago(2))
+    site.configure(exports=BROKEN, webhook="${HOOK}").file.write_text("feds: {}")
+    assert hook.news() == ["run_failed"]
+    assert "feds is not a known key" in hook.bodies[0]["text"]
+
+
 def test_the_webhook_hears_of_each_trouble_once(site, monkeypatch):
     hook = Hook(site, monkeypatch)
     publish(site, "0.61", ago(2))

@@ -259,6 +259,7 @@ def test_a_resend_that_fails_is_owed_until_it_is_sent_once(site, publisher):
     assert site.update().errors
     assert "for 2024-03-04" in site.cli("status").out
     blocker.unlink()
+    shutil.rmtree(site.folder / "data/cache")
     site.update()
     assert list(site.files("data/exports")) == ["rates-2024-03-04.xml"]
     assert pipeline.outstanding(site.record()) is None

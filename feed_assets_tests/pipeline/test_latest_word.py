@@ -109,8 +109,28 @@ def test_a_refetch_says_when_a_later_document_overrules_it(site, publisher):
     site.rates(publisher.serve("/live", ecb({MON: {"USD": "1.1"}, TUE: {}})), "ecb", history=history).update()
     day = date.fromisoformat(MON)
     [warning] = site.backfill(day, day, refetch=True).warnings
-    assert f"/history: its rows for {MON} are not loaded" in warning and f"ends later, on {TUE}" in warning
+    assert f"/history: its rows for {MON} replace none" in warning and f"ends later, on {TUE}" in warning
     assert site.usd()[MON] == "1.1"
+
+
+def test_a_correction_is_told_whichever_source_makes_it(site, publisher):
+    urls = [publisher.serve("/a", ecb({MON: {"FJD": "1.5"}})), publisher.serve("/b", ecb({MON: {}, TUE: {}}))]
+    site.rates(urls, "ecb").update()
+    publisher.serve("/a", ecb({MON: {"FJD": "1.6"}}))
+    assert site.update().loaded[0].replaced == [date.fromisoformat(MON)]
+
+
+def test_a_new_filter_is_not_told_as_a_correction(site, publisher):
+    for value in ("0.61", "0.62"):
+        site.rates(url := publisher.serve("/live", rba(MON, USD=value))).update()
+    [loaded] = site.rates(url, where="target_currency_code != 'CHF'").update().loaded
+    assert (loaded.written, loaded.replaced) == (9, [])
+
+
+def test_files_with_other_keys_overrule_nothing(site):
+    site.rates("in/*.xml")
+    files = [site.write(name, rba(MON, extra=[(code, "1.5")])) for name, code in (("a.xml", "FJD"), ("b.xml", "PGK"))]
+    assert pipeline.ingest(site.record(), files).notes == []
 
 
 def test_revisions_says_when_a_removed_row_stands_by_another_source(site):

@@ -258,6 +258,14 @@ def test_status_says_when_a_backfill_left_a_table_behind(site, publisher):
         assert ("behind the archive" in site.cli("status").out) == (last == MON)
 
 
+def test_a_key_that_a_document_repeats_is_hidden_when_the_archive_is_read_again(site, publisher, monkeypatch):
+    monkeypatch.setenv("KEY", "the-echoed-key")
+    site.rates(publisher.serve("/live?the-echoed-key", "Bad the-echoed-key").replace("the-echoed-key", "${KEY}"), "ecb")
+    site.update()
+    shutil.rmtree(site.folder / "data/cache")
+    assert "Bad ${KEY}" in site.process("status").out
+
+
 def test_a_layout_can_say_that_a_column_is_descriptive(site):
     layout = {"rows": "/b/r", "columns": {"text": {"path": "@t", "descriptive": True}}}
     columns = {"day": {"path": "@day", "type": "date"}, "text": "@text"}

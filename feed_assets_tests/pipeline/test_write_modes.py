@@ -250,3 +250,17 @@ def test_a_run_says_that_it_took_an_edited_item_out(site):
     for title in ("Story", "Advert"):
         site.write("live.xml", news({"a": title}))
         assert ("leaves 1 edited item out" in site.cli("run").out) == (title == "Advert")
+
+
+def test_truncating_a_table_of_many_days_says_so_once_and_can_be_undone(site, publisher):
+    def update(**keys):
+        feed = {"preset": "rba", "url": publisher.url("/live"), "table": "exchange_rate", **keys}
+        return site.configure(feeds={"rba": feed}).update().warnings
+
+    for day in ("2024-03-04", "2024-03-05"):
+        publisher.serve("/live", rba(day))
+        update()
+    assert ["replaced the 2 days" in warning for warning in update(write="truncate")] == [True]
+    publisher.serve("/live", rba("2024-03-06"))
+    assert update(write="truncate") == update() == []
+    assert len(site.usd()) == 3

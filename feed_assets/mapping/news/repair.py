@@ -14,8 +14,6 @@ from urllib.parse import quote
 from lxml import etree
 from lxml.etree import _Element
 
-from feed_assets.errors import redact
-from feed_assets.mapping.document import shown
 from feed_assets.mapping.news.item import NotAFeed
 
 _ROOT = re.compile(r"<((?:[\w.-]+:)?(?:rss|feed|RDF))(?=[\s>])")
@@ -61,7 +59,7 @@ def parse_repaired(text: str, notes: list[str]) -> _Element:
             else:
                 root = _ROOT.search(text)
                 if not root and not text.startswith("<?xml"):
-                    raise NotAFeed(f"is not a feed: it starts {shown(' '.join(redact(text).split()))}.") from None
+                    raise NotAFeed("is not a feed: there is no <rss> or <feed> in it.") from None
                 if root and f"</{root[1]}" not in text:
                     raise NotAFeed(f"is cut off: there is no </{root[1]}>.") from None
                 raise NotAFeed(f"is not well-formed XML: {' '.join(error.msg.split())}") from None

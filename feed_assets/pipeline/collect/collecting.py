@@ -29,6 +29,7 @@ class Collected:
     new: list[int] = field(default_factory=list)  # the receipts of the documents archived
     failures: dict[str, str] = field(default_factory=dict)  # by source: not fetched, or its document is bad
     notes: list[str] = field(default_factory=list)
+    newly_failing: int = 0
     skipped: list[str] = field(default_factory=list)  # a warning for each entry of the subscription list
 
 
@@ -49,12 +50,13 @@ def poll(record: Record, deadline: float | None = None) -> Collected:
     with record.index.transaction():
         record.index.run("delete from failing where source not in ?", [*failures])
         record.index.many("insert or ignore into failing values (?, ?)", [(source, moment) for source in failures])
+    newly = record.index.value("select count(*) from failing where since = ?", moment)
     tried = len(failures.keys() | {receipt["source"] for receipt in current})
     looked = record.index.value("select 1 from looked where day = ?", str(today))
     if not feed.calendar and feed.partitioned and len(failures) < tried and not looked:
         record.note("looked", {"day": str(today)})
     new = [receipt for receipt in current if receipt["id"] not in earlier]
-    return replace(_collected(record, tried, new, failures), skipped=skipped)
+    return replace(_collected(record, tried, new, failures), newly_failing=newly, skipped=skipped)
 
 
 def _listed(record: Record) -> tuple[list[str], list[str]]:

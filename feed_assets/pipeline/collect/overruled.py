@@ -14,7 +14,7 @@ _DIFFERING = f"""
     join receipts mine on mine.id = own.receipt join receipts theirs on theirs.id = last.receipt
     where own.receipt in ? and own.error is null and own.digest != last.digest
     and (own.day != '{ALL}' or theirs.rank < mine.rank)
-    and (mine.source = theirs.source or (? and mine.listed != theirs.listed))
+    and (mine.source = theirs.source or (? and mine.listed != theirs.listed and theirs.reach > mine.reach))
     order by own.day"""
 
 
@@ -27,10 +27,14 @@ def overruled(record: Record, names: dict[int, str]) -> list[str]:
         why = (
             f"a poll got their correction at {received[:16].replace('T', ' ')} UTC"
             if corrected
-            else f"a document of {source} that ends later, on {reach}, has others"
+            else f"a document of {source} that ends later, on {reach}, has that date"
         )
         days[receipt, why].append(day_named(day))
     return [
-        f"{names[receipt]}: its rows{f' for {spell_days(some)}' if some[0] else ''} are not loaded, since {why}."
+        f"{names[receipt]}: its rows{_of(some)} replace none in the table, since {why}."
         for (receipt, why), some in days.items()
-    ][:10]
+    ]
+
+
+def _of(days: list[date | None]) -> str:
+    return f" for {spell_days(days)}" if days[0] else ""

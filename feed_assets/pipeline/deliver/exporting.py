@@ -1,6 +1,6 @@
 """Write an export's files, and archive what they were made from."""
 
-from collections.abc import Collection, Container, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from itertools import chain
@@ -30,7 +30,6 @@ class Exported:
     files: "dict[date | None, Written]" = field(default_factory=dict)
     errors: dict[date | None, str] = field(default_factory=dict)
     unfit: set[date | None] = field(default_factory=set)  # those of the errors that the xsd gave
-    hopeless: set[date | None] = field(default_factory=set)  # those of the unfit that are not tried again
     waiting: dict[date | None, str] = field(default_factory=dict)  # for another feed's rows
     current: set[date | None] = field(default_factory=set)  # not due, so left alone
 
@@ -94,13 +93,19 @@ def write_export(
     exported.waiting = {day_named(day): reason for day, reason in waiting.items() if day in wanted}
     exported.current = {*map(day_named, wanted & inputs.keys() - written.keys())}
     # A schema that wants a row will never take an emptied day's file, so that failure is told only once.
-    if exported.unfit:
-        exported.hopeless = exported.unfit.difference(loaded_days(record, export.source))
-    settled = map(name_of, (*exported.files, *exported.hopeless))
+    hopeless = exported.unfit.difference(loaded_days(record, export.source)) if exported.unfit else ()
+    settled = map(name_of, (*exported.files, *hopeless))
     _note(record.sync(), name, {day: written[day] for day in settled}, exported)
     if not exported.errors:
         _fingerprint_anew(record, name, inputs)
     return exported
+
+
+def keep_due(record: Record, name: str, days: Iterable[date | None]) -> None:
+    """Take back the note that these files were written, since someone asked for them again and that failed."""
+    known = last_written(record.sync(), name)
+    if sent := [day for day in map(name_of, days) if day in known and known[day]["token"]]:
+        record.note("exported", {"export": name, "days": dict.fromkeys(sent, "")})
 
 
 class _Everything:
@@ -155,7 +160,9 @@ def _write(
             exported.files[None] = exporter.write(session, days[0])
             return
         for day, result in exporter.write_days(session, [day for day in days if day]):
-            (exported.unfit.add if isinstance(result, Unfit) else exported.unfit.discard)(day)
+            exported.unfit.discard(day)
+            if isinstance(result, Unfit):
+                exported.unfit.add(day)
             if isinstance(result, FeedAssetsError):
                 exported.errors[day] = str(result)
                 exported.files.pop(day, None)

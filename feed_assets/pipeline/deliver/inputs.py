@@ -27,13 +27,7 @@ def due(record: Record, name: str) -> dict[str, Inputs]:
 
 
 def last_written(record: Record, name: str) -> dict[str, Row]:
-    """A file that was asked for again, and failed, has no token."""
-    rows = record.index.run(
-        "select day, earlier, content, iif(via = 'asked', '', token) as token from exported "
-        "left join attempts on address = 'export ' || export || ' ' || day where export = ?",
-        name,
-    )
-    return {row["day"]: row for row in rows}
+    return {row["day"]: row for row in record.index.run("select * from exported where export = ?", name)}
 
 
 def due_among(written: dict[str, Row], inputs: dict[str, Inputs]) -> dict[str, Inputs]:

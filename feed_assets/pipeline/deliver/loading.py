@@ -37,6 +37,7 @@ class Loaded:
     edited_out: int = 0  # news items whose new version `where` leaves out
     replaced: list[date] = field(default_factory=list)  # the days that had other rows before
     emptied: list[date] = field(default_factory=list)
+    truncated: int = 0  # the days that `write: dates` had left in a table that `truncate` now replaces
     total: int = 0  # rows in the whole table
     anew: bool = False  # all of the archive was written, as in a rebuild or after a change of a merge's mapping
     counts: dict[date | None, tuple[int, int]] = field(default_factory=dict)  # rows parsed, rows in the table
@@ -117,10 +118,13 @@ def load(
             loaded.days = _dates(tokens)
             tokens = _with_receipts(record, tokens) | withdrawn
         loaded.written, loaded.emptied = len(rows), _dates(withdrawn)
-        other = [day for day in differing if day in tokens and ledger.get(day)]
-        loaded.replaced = _dates(record.revised_days([d for d in other if _origin(ledger[d]) != _origin(tokens[d])]))
+        origins = {day: _origin(ledger[day]) for day in differing if day in tokens and ledger.get(day)}
+        loaded.replaced = _dates(
+            day for day in record.revised_days([*origins]) if _heard_since(record, day, origins[day])
+        )
         # What another `write` mode entered in the ledger no longer holds, and must not count if that mode returns.
         void = {day: "" for day in ledger if (day == ALL) == record.feed.partitioned}
+        loaded.truncated = 0 if record.feed.partitioned else len(_tokens(ledger).keys() - {ALL})
         return Change(rows, void | tokens, _dates(tokens), rebuild=rebuild) if tokens else None
 
     if table.write == "merge":
@@ -211,6 +215,13 @@ def _with_receipts(record: Record, tokens: Ledger) -> Ledger:
 
 def _origin(entry: str) -> int | None:
     return int(receipt[1]) if (receipt := _RECEIPT.search(entry)) else None
+
+
+def _heard_since(record: Record, day: str, origin: int | None) -> bool:
+    """Whether a document came after the one that gave the table this day. If not, only the mapping has changed."""
+    later = "received > coalesce((select received from receipts where id = ?), '')"
+    chain = [receipt for receipt, _ in json.loads(record.index.value("select chain from days where day = ?", day))]
+    return bool(record.index.value(f"select 1 from receipts where id in ? and {later}", chain, origin))
 
 
 def _withdrawn(record: Record, wanted: Ledger, ledger: Ledger) -> Ledger:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
@@ -11,6 +12,8 @@ from weakref import WeakValueDictionary
 
 from feed_assets.archive import Archive, DamagedError, Note
 from feed_assets.config import Mapping, Project, expand
+from feed_assets.config.env import REFERENCE
+from feed_assets.errors import ConfigError
 from feed_assets.pipeline.record.days import Day, day_named, is_within, name_of, spans
 from feed_assets.pipeline.record.index import Index, Row, digest
 
@@ -52,6 +55,10 @@ class Record:
 
     def __init__(self, project: Project, name: str) -> None:
         self.project, self.name, self.feed = project, name, project.feed(name)
+        # A document may repeat the key that fetched it. Once expanded, that is hidden in every message and preview.
+        for reference in REFERENCE.finditer(self.feed.model_dump_json()):
+            with suppress(ConfigError):
+                expand(reference[0])
         self.archive = Archive(project.archive, project.folder, name)
         schemas = [project.folder / expand(layout.xsd) for layout in self.feed.all_layouts if layout.xsd]
         rules = [self.feed.model_dump_json(include=_JUDGED_BY), *(s.read_bytes().hex() for s in schemas if s.is_file())]

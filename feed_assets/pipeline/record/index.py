@@ -8,7 +8,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -125,7 +125,8 @@ class Index:
 
     def attempted(self, step: str, error: str | None = None, complete: bool = True) -> None:
         """Remember how a step ended, for `status`. One that left work undone gets no time."""
-        self.run("insert or replace into attempts values (?, '', 'step', ?, ?, 0)", step, complete * time.time(), error)
+        moment = time.time() if complete else 0
+        self.run("insert or replace into attempts values (?, '', 'step', ?, ?, 0)", step, moment, error)
 
     def failed(self, steps: list[str]) -> list[str]:
         """The errors of those steps that last ended in one."""
@@ -137,19 +138,12 @@ class Index:
         rows = self.run("select address, error from attempts where listed = ?", f"export {export}")
         return {address.rpartition(" ")[2]: error for address, error in rows}
 
-    def attempted_files(self, export: str, done: Iterable[str], errors: dict[str, str], asked: Container[str]) -> None:
-        """A file that was `asked` for stays due until it is written, even if its inputs are as they were."""
+    def attempted_files(self, export: str, done: Iterable[str], errors: dict[str, str]) -> None:
         step = f"export {export}"
         with self.transaction():
             self.run("delete from attempts where address in ?", [f"{step} {day}" for day in done])
-            self.many(
-                "insert into attempts values (?, ?, ?, ?, ?, 0) on conflict do update set "
-                "error = excluded.error, via = iif(via = 'asked', via, excluded.via)",
-                [
-                    (f"{step} {day}", step, "asked" if day in asked else "due", time.time(), error)
-                    for day, error in errors.items()
-                ],
-            )
+            rows = [(f"{step} {day}", step, time.time(), error) for day, error in errors.items()]
+            self.many("insert or replace into attempts values (?, ?, 'step', ?, ?, 0)", rows)
 
     def files(self) -> set[str]:
         return {name for (name,) in self.run("select name from files")}

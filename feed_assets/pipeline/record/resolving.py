@@ -92,7 +92,9 @@ def entries_by_day(index: Index, feed: Feed, days: Sequence[str]) -> Iterable[tu
         [*days],
     )
     for day, group in groupby(entries, lambda entry: entry["day"]):
-        heard = list((_without_relapses if feed.date and feed.write != "merge" else iter)(group))
+        heard = list(group)
+        if feed.date and feed.write != "merge":
+            heard = list(_without_relapses(heard))
         yield day, _heard(heard) if feed.date and feed.write == "dates" else heard
 
 

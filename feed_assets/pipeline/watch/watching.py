@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from feed_assets.config import Project
 from feed_assets.errors import FeedAssetsError
-from feed_assets.pipeline.collect.collecting import live_failures
 from feed_assets.pipeline.deliver.dependencies import feeds_read
 from feed_assets.pipeline.deliver.exporting import by_cause, feedless_index
 from feed_assets.pipeline.deliver.inputs import due
 from feed_assets.pipeline.deliver.loading import behind
 from feed_assets.pipeline.record import Record, now
-from feed_assets.pipeline.record.days import Day, day_named, days_between
+from feed_assets.pipeline.record.days import Day, day_named, days_between, spell_days
+from feed_assets.pipeline.watch.sources import failing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,15 +40,6 @@ class Health:
     missing_ranges: str
     errors: list[str]  # of each live source, and of each load or export that last failed
     notes: list[str]  # on the current documents, such as rows that were skipped
-
-
-class SourceState(NamedTuple):
-    source: str
-    last_change: str | None  # when it last had something new
-    failing_since: str | None
-    error: str | None
-    rows: int | None  # in its last good document
-    newest_item: str | None  # the latest date of any news item that it gave
 
 
 def freshness(record: Record) -> Freshness:
@@ -107,11 +98,7 @@ def health(project: Project, name: str) -> Health:
     record = Record(project, name).sync()
     steps = record.index.failed([f"load {to}" for to in record.feed.to])
     steps += [error for export in project.exports for error in owed(record, export)]
-    errors = [
-        f"{state.error} (since {state.failing_since[:16].replace('T', ' ')} UTC)"
-        for state in source_states(record)
-        if state.failing_since
-    ]
+    errors = [f"{why} (since {since[:16].replace('T', ' ')} UTC)" for since, why in failing(record).values()]
     errors += [f"{error} (the sensor or `feed-assets run` tries again)" for error in steps]
     errors += [] if steps else _unloaded(record)
     first = min(filter(None, [*record.wanted(), record.index.value("select min(first_day) from asked")]), default=None)
@@ -146,45 +133,10 @@ def _unloaded(record: Record) -> list[str]:
     for name in record.feed.to if latest else ():
         loaded = record.index.value("select time from attempts where address = ?", f"load {name}") or 0
         with suppress(FeedAssetsError):  # such as a password that only the service has
-            if datetime.fromisoformat(latest).timestamp() > loaded and behind(record, name):
-                found.append(
-                    f"{record.feed.table} in {name} is behind the archive, until the sensor or `run` loads it."
-                )
+            if datetime.fromisoformat(latest).timestamp() > loaded and (days := sorted(behind(record, name))):
+                on = f" on {spell_days([*map(day_named, days)])}" if record.feed.partitioned else ""
+                found.append(f"{record.feed.table} in {name} is behind the archive{on}. The sensor or `run` loads it.")
     return found
-
-
-def source_states(record: Record) -> list[SourceState]:
-    """Each live source. Those that fail come first, then those with nothing in them, then the longest quiet."""
-    changed = current = {receipt["source"]: receipt["received"] for receipt in record.current("poll")}
-    since = current | dict(map(tuple, record.index.run("select source, since from failing")))
-    if record.feed.write == "merge":
-        changes = "select source, max(received) from changes join receipts on id = receipt where rows group by source"
-        changed = dict(map(tuple, record.index.run(changes)))
-    last_good = "select source, id, max(received) from receipts where via = 'poll' and error is null group by source"
-    counts = f"select source, sum(rows) from ({last_good}) join entries on receipt = id group by source"
-    rows = dict(map(tuple, record.index.run(counts)))
-    newest = dict(map(tuple, record.index.run("select source, max(newest_item) from receipts group by source")))
-    states = [
-        SourceState(
-            source,
-            _second(changed.get(source)),
-            _second(since.get(source) or now().isoformat()) if why else None,
-            why,
-            rows.get(source),
-            newest.get(source),
-        )
-        for source, why in (dict.fromkeys(current) | live_failures(record)).items()
-    ]
-
-    def worst_first(state: SourceState) -> tuple[str, bool, str, str]:
-        quiet_since = min(state.last_change or "", state.newest_item or "never")
-        return state.failing_since or "never", bool(state.rows), quiet_since, state.source
-
-    return sorted(states, key=worst_first)
-
-
-def _second(moment: str | None) -> str | None:
-    return moment and f"{moment[:19]}Z"
 
 
 def unmatched_columns(record: Record) -> list[str]:
