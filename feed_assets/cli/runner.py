@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, as_completed, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -28,6 +28,7 @@ from feed_assets.pipeline import (
 )
 
 _MESSAGES_SHOWN = 10
+_PATIENCE = 10  # seconds of silence
 
 
 class Runner:
@@ -56,6 +57,8 @@ class Runner:
             # An export runs with its first feed, so that one goes after the others that it reads.
             joined = {feeds[0] for feeds in self._reads.values() if feeds[1:]}
             last = [poll for poll, record in polls.items() if record.name in joined]
+            if not wait(polls, _PATIENCE, FIRST_COMPLETED).done and polls:
+                say(f"{', '.join(record.name for record in records)}: still polling")
             for poll in chain(as_completed(polls.keys() - last), last):
                 with self.guarded():
                     record, outcome = polls[poll], poll.result()

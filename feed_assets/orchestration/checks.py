@@ -61,12 +61,13 @@ def rows_in_table(run: Run, loaded: Sequence[Loaded]) -> dg.AssetCheckResult:
 
 def rows_in_file(run: Run, name: str) -> dg.AssetCheckResult:
     """It also fails while an earlier run's file is owed."""
-    exported = run.outcome.exported[name]
-    earlier = pipeline.owed(run.record, name) if run.work.feed and not exported.errors else []
-    files = exported.files.values()
+    exported = run.outcome.exported.get(name, Exported())
+    faults = [*file_faults(exported).values()] or pipeline.owed(run.project, name)
+    if not (files := exported.files.values()):
+        return _result(faults)
     counted = [written.rows_in_file for written in files if written.rows_in_file is not None]
     return _result(
-        [*file_faults(exported).values(), *earlier],
+        faults,
         Severity.ERROR,
         files=len(files),
         queried=sum(written.rows for written in files),

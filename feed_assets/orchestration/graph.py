@@ -25,7 +25,7 @@ CHECKS = {
         TABLE,
         "Each destination has as many rows as were parsed, or if merged, at least as many.",
     ),
-    "freshness": (TABLE, "The newest date is as recent as the publisher's calendar promises."),
+    "freshness": (TABLE, "The newest date is as recent as the calendar promises, or with none, under a week old."),
 }
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Metadata = dict[str, Any]
 ROWS = "dagster/row_count"
 FILE_NOT_DUE: Metadata = {"file": "Not written: it was up to date", ROWS: None}
-_OF_MANY = "These documents give the day its rows, one from each source. The other entries are of the latest."
+_OF_MANY = "The day has a good document from this many sources. The other entries are of the latest one."
 _PREVIEW_ROWS = 10
 _PREVIEW_WIDTH = 80
 _CHARTED_PUBLICATIONS = 20
@@ -47,11 +47,12 @@ def of_documents(documents: list[Archived]) -> Metadata:
     )
 
 
-def of_file(written: "Written") -> Metadata:
+def of_file(written: "Written", again: bool) -> Metadata:
     return {
         ROWS: written.rows,
         "path": dg.MetadataValue.path(redact(masked(written.files[0]))),
-        "file": "Written" if written.changed else "Not written: its bytes are the same",
+        "file": ("Written again" if again else "Written") if written.changed else "Not written: its bytes are the same",
+        "bytes": written.size,
     } | ({"files": len(written.files)} if written.files[1:] else {})
 
 
@@ -86,7 +87,6 @@ def close_look_at_table(record: Record, day: date | None, loaded: list[Loaded]) 
 
 def close_look_at_file(written: "Written") -> Metadata:
     return {
-        "bytes": written.size,
         "dagster/column_schema": schema(written.columns),
         "preview": _code(written.preview),
     }

@@ -15,6 +15,7 @@ from feed_assets.orchestration.assets import request
 from feed_assets.orchestration.graph import Chain, check_key
 from feed_assets.orchestration.instance import fail_dead_runs
 from feed_assets.pipeline import Record, Work
+from feed_assets.pipeline.record.index import digest
 
 ATTEMPTS, LATE_ATTEMPTS = 3, 24  # one a tick, and then one an hour, which outlasts a server's bad day
 _HOUR = 3600
@@ -64,7 +65,7 @@ def sensors(group: list[Chain], chain: Chain, job: Any) -> list[dg.SensorDefinit
     def start(instance: dg.DagsterInstance, work: Work | None, idle: str, new: bool = False) -> dg.SensorResult:
         fail_dead_runs(instance)
         edits = "".join(f" {schema.stat().st_mtime}" for schema in schemas if schema.is_file())
-        work = work and replace(work, token=work.token + edition + edits)
+        work = work and replace(work, token=digest(work.token, edition, edits))
         if reason := _reason_to_wait(instance, work, new) if work else idle:
             return dg.SensorResult(skip_reason=reason)
         assert work

@@ -73,6 +73,10 @@ class Step:
             if export_key(name) in self._context.selected_asset_keys:
                 self._progress(f"Writing export {name}")
                 self._export(name)
+            else:
+                self._check(
+                    dg.AssetCheckKey(export_key(name), "rows_in_file"), partial(checks.rows_in_file, self.run, name)
+                )
 
     @property
     def errors(self) -> list[str]:
@@ -122,14 +126,16 @@ class Step:
                 )
         later = {day: file for day, file in exported.files.items() if day and day not in self._states and file.changed}
         if later and self.chain.feed:  # files of other days, which read the days that changed
-            facts = {str(day): metadata.of_file(file) | {"status": "loaded"} for day, file in later.items()}
+            facts = {str(day): metadata.of_file(file, again=True) | {"status": "loaded"} for day, file in later.items()}
             self._recorder.materialized(
                 [dg.AssetMaterialization(export_key(name), partition=day, metadata=of) for day, of in facts.items()]
             )
         self._record(
             export_key(name),
             faults,
-            facts=lambda day: metadata.of_file(written[day]) if day in written else metadata.FILE_NOT_DUE,
+            facts=lambda day: (
+                metadata.of_file(written[day], day in exported.again) if day in written else metadata.FILE_NOT_DUE
+            ),
             look=lambda day: metadata.close_look_at_file(written[day]) if day in written else {},
         )
         self._failed_days = [fault for fault in self._failed_days if fault not in exported.waiting.values()]

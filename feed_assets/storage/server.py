@@ -79,9 +79,10 @@ class Server(AbstractFileSystem):  # type: ignore[misc]
             self.makedirs(self._parent(path) or "/")
             try:
                 self.make_folder(path)
-            except Exception:
+            except Exception as error:
                 if not self.exists(path):
-                    raise
+                    why = getattr(error, "strerror", None) or str(error).rstrip(".")
+                    raise OSError(f"there is no folder {path}, and it cannot be made: {why}") from None
 
     def _open(self, path: str, mode: str = "rb", **options: Any) -> IO[bytes]:
         """A downloaded copy. Reading a block at a time is slow, and ties up the connection."""

@@ -62,12 +62,31 @@ def test_latest_polls_from_a_browser_that_is_a_day_behind(site):
     assert site.files() == [ago(0)]
 
 
+def test_the_file_check_alone_fails_while_a_file_is_owed(site):
+    def execute():
+        check = dg.AssetCheckKey(key("export/rates"), "rows_in_file")
+        job = site.definitions.resolve_implicit_global_asset_job_def().get_subset(
+            asset_selection=set(), asset_check_selection={check}
+        )
+        [result] = job.execute_in_process(QUIET, site.instance).get_asset_check_evaluations()
+        return result
+
+    site.publisher.serve("/live.xml", ecb({ago(1): {}}))
+    (site.folder / "out").touch()
+    assert site.configure().follow() == [False]
+    assert not execute().passed and ago(1) in execute().description
+    (site.folder / "out").unlink()
+    assert site.follow() == [True]
+    assert execute().passed
+
+
 def test_a_corrected_day_says_so(site):
     for value, corrected in (("1.1", False), ("1.2", True)):
         site.publisher.serve("/live.xml", ecb({ago(2): {}, ago(1): {"USD": value}}))
         site.configure().follow()
         shown = site.metadata("fx/staging_table", ago(1))
         assert ("corrected" in shown, shown["rows in the whole table"]) == (corrected, 20)
+        assert site.metadata("export/rates", ago(1))["file"] == ("Written again" if corrected else "Written")
 
 
 def test_the_newest_partition_polls_and_records_under_the_dates_found(site):

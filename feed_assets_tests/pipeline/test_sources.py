@@ -266,6 +266,13 @@ def test_a_key_that_a_document_repeats_is_hidden_when_the_archive_is_read_again(
     assert "Bad ${KEY}" in site.process("status").out
 
 
+def test_a_poll_that_runs_out_of_time_says_how_many_sources_are_left(site, publisher):
+    urls = [publisher.serve(f"/{name}", news({1: "One"})) for name in "ab"]
+    record = site.configure(feeds={"news": {"preset": "news", "url": urls}}).record()
+    assert "2 of 2 sources not asked" in pipeline.refresh(record, time.monotonic()).warnings[0]
+    assert not pipeline.refresh(record, time.monotonic() + 60).warnings
+
+
 def test_a_layout_can_say_that_a_column_is_descriptive(site):
     layout = {"rows": "/b/r", "columns": {"text": {"path": "@t", "descriptive": True}}}
     columns = {"day": {"path": "@day", "type": "date"}, "text": "@text"}

@@ -170,6 +170,11 @@ def test_a_wrong_password(request, kind):
     assert "not-the-one" not in message
 
 
+def test_a_folder_that_cannot_be_made_is_named(sftp_url):
+    root = urlsplit(sftp_url)._replace(path="").geturl()
+    assert "there is no folder /no-inbox, and it cannot be made: Permission" in failure(f"{root}/no-inbox/a.xml")
+
+
 def test_a_refused_password_is_tried_once(ftp_url, monkeypatch):
     tries, login = [], ftplib.FTP.login
     monkeypatch.setattr(ftplib.FTP, "login", lambda *given: (tries.append(given), login(*given)))

@@ -30,7 +30,7 @@ class Collected:
     failures: dict[str, str] = field(default_factory=dict)  # by source: not fetched, or its document is bad
     notes: list[str] = field(default_factory=list)
     newly_failing: int = 0
-    skipped: list[str] = field(default_factory=list)  # a warning for each entry of the subscription list
+    skipped: list[str] = field(default_factory=list)  # warnings of the sources that were not asked
 
 
 def poll(record: Record, deadline: float | None = None) -> Collected:
@@ -44,6 +44,8 @@ def poll(record: Record, deadline: float | None = None) -> Collected:
     answers = fetch(record, "poll", requests, deadline)
     if deadline is None or time.monotonic() < deadline:
         _note_departures(record, listed, answers)
+    elif unasked := len(requests.keys() - {answer.listed for answer in answers}):
+        skipped.append(f"Time ran out with {unasked:,} of {len(requests):,} sources not asked. They come next.")
     record.index.run("delete from attempts where via = 'poll' and listed not in ?", [*listed])
     current = record.current("poll")
     failures, moment = live_failures(record), now().isoformat()

@@ -31,6 +31,7 @@ class Exported:
     errors: dict[date | None, str] = field(default_factory=dict)
     unfit: set[date | None] = field(default_factory=set)  # those of the errors that the xsd gave
     waiting: dict[date | None, str] = field(default_factory=dict)  # for another feed's rows
+    again: set[date | None] = field(default_factory=set)  # of the files, those that had been written before
     current: set[date | None] = field(default_factory=set)  # not due, so left alone
 
     @property
@@ -91,6 +92,7 @@ def write_export(
             _write(project, name, [_newest(record.sync(), export.source)], exported)
         written |= todo
     exported.waiting = {day_named(day): reason for day, reason in waiting.items() if day in wanted}
+    exported.again = {day for day in exported.files if name_of(day) in before}
     exported.current = {*map(day_named, wanted & inputs.keys() - written.keys())}
     # A schema that wants a row will never take an emptied day's file, so that failure is told only once.
     hopeless = exported.unfit.difference(loaded_days(record, export.source)) if exported.unfit else ()

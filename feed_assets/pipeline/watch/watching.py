@@ -97,7 +97,7 @@ def missing(record: Record, days: Sequence[date]) -> list[date]:
 def health(project: Project, name: str) -> Health:
     record = Record(project, name).sync()
     steps = record.index.failed([f"load {to}" for to in record.feed.to])
-    steps += [error for export in project.exports for error in owed(record, export)]
+    steps += [error for export in project.exports for error in _owed_by(record, export)]
     errors = [f"{why} (since {since[:16].replace('T', ' ')} UTC)" for since, why in failing(record).values()]
     errors += [f"{error} (the sensor or `feed-assets run` tries again)" for error in steps]
     errors += [] if steps else _unloaded(record)
@@ -119,7 +119,14 @@ def health(project: Project, name: str) -> Health:
     return Health(age.newest, state, sorted(absent), ranges, errors, notes)
 
 
-def owed(record: Record, export: str) -> list[str]:
+def owed(project: Project, export: str) -> list[str]:
+    """Why the files that an export should have written are not there."""
+    if feeds := feeds_read(project, export):
+        return _owed_by(Record(project, feeds[0]).sync(), export)
+    return [*feedless_index(project).unwritten(export).values()]
+
+
+def _owed_by(record: Record, export: str) -> list[str]:
     """A file's failure is over once it is not due, as when a bad change of its inputs is taken back."""
     errors = record.index.unwritten(export)
     with suppress(FeedAssetsError):
@@ -150,8 +157,7 @@ def unmatched_columns(record: Record) -> list[str]:
 
 def feedless_errors(project: Project) -> list[str]:
     """Of each export that reads no feed, and last failed."""
-    names = [name for name in project.exports if not feeds_read(project, name)]
-    return [error for name in names for error in feedless_index(project).unwritten(name).values()]
+    return [error for name in project.exports if not feeds_read(project, name) for error in owed(project, name)]
 
 
 def count_jump(record: Record, day: Day) -> str | None:
