@@ -41,7 +41,7 @@ def of_documents(documents: list[Archived]) -> Metadata:
     notes.sort(key=lambda note: "matches nothing" in note)  # among many sources these are usual, so repairs go first
     notes[_PREVIEW_ROWS:] = [f"And {len(notes) - _PREVIEW_ROWS:,} more."] if notes[_PREVIEW_ROWS:] else []
     return (
-        {"source": latest.source, "received": latest.received, "document": masked(latest.place)}
+        {"source": latest.source, "via": latest.via, "received": latest.received, "document": masked(latest.place)}
         | ({"documents": len(documents), "about": _OF_MANY} if documents[1:] else {})
         | ({"notes": _code("\n".join(notes))} if notes else {})
     )

@@ -99,7 +99,9 @@ def outstanding(record: Record, new: Sequence[int] = ()) -> Work | None:
 def backfill_work(project: Project, name: str, first: date, last: date, refetch: bool = False) -> Work:
     feed = project.feed(name)
     if not feed.partitioned:
-        raise ConfigError(_UNDATED.format(name, "backfilled"))
+        needs = [key for key, has in (("a `date` column", feed.date), ("`history`", feed.history)) if not has]
+        also = f" Past days also need {' and '.join(needs)}: see docs/data-factory.md." if needs else ""
+        raise ConfigError(_UNDATED.format(name, "backfilled") + also)
     start, end = first_partition(project, name), feed.day_of(now()) + timedelta(days=feed.ahead)
     if first > last:
         raise ConfigError(f"--from {first} is after --to {last}.")

@@ -99,9 +99,32 @@ def test_a_copy_that_was_saved_otherwise_undoes_no_correction(site, publisher, w
     assert "saved.xml: its rows" in warning and "a poll got their correction" in warning
     site.update()
     assert site.usd() == {MON: "0.62"}
-    assert not ingest(site, rba(MON, USD="0.63")).notes
+    ingest(site, rba(MON, USD="0.63"))
     site.update()
     assert site.usd() == {MON: "0.63"}
+
+
+@pytest.mark.parametrize("write", ["dates", "truncate"])
+def test_an_ingested_file_that_contradicts_the_live_one_is_warned_of(site, publisher, write, monkeypatch):
+    feed = {"preset": "rba", "url": publisher.serve("/live", rba(MON, USD="0.62")), "table": "exchange_rate"}
+    site.configure(feeds={"rba": feed | {"write": write}}).update()
+    [warning] = ingest(site, rba(MON, USD="0.61")).notes
+    assert site.update().warnings == [warning]
+    assert warning in site.cli("status").err
+    monkeypatch.chdir(site.folder)
+    site.cli(*warning.partition("run: feed-assets ")[2].split())
+    assert site.usd() == {MON: "0.62"}
+    assert not site.update().warnings
+
+
+def test_a_refetch_has_the_last_word_after_an_ingest(site, publisher):
+    history, day = publisher.serve("/history", ecb({MON: {"USD": "1.3"}})), date.fromisoformat(MON)
+    site.rates(publisher.url("/live"), "ecb", history=history).backfill(day, day)
+    site.cli("ingest", "ecb", site.write("saved.xml", ecb({MON: {"USD": "1.1"}})))
+    site.backfill(day, day)
+    assert site.usd() == {MON: "1.1"}
+    site.backfill(day, day, refetch=True)
+    assert site.usd() == {MON: "1.3"}
 
 
 def test_a_refetch_says_when_a_later_document_overrules_it(site, publisher):

@@ -14,7 +14,7 @@ from feed_assets.config import Feed, History
 from feed_assets.errors import ConfigError, FeedAssetsError
 from feed_assets.pipeline.addresses import fill, is_dated, is_glob, names_one_day
 from feed_assets.pipeline.collect.fetching import Request, fetch
-from feed_assets.pipeline.collect.overruled import overruled
+from feed_assets.pipeline.collect.overruled import disputes, overridden, overruled
 from feed_assets.pipeline.record import Record, now
 from feed_assets.pipeline.record.days import Day, days_between, is_within, spans
 from feed_assets.pipeline.record.index import Row
@@ -109,7 +109,8 @@ def read_history(
             if _holds(history, day, today)
         }
         if requests:
-            fetched = {answer.address for answer in fetch(record, "history", requests, deadline) if not answer.error}
+            answers = fetch(record, "history", requests, deadline, overridden(record, "history") if refetch else ())
+            fetched = {answer.address for answer in answers if not answer.error}
             receipts = [receipt for receipt in record.current("history") if receipt["address"] in fetched]
             # From the index, which also has the addresses that were left alone, as an earlier answer asked.
             unfetched = "select address, error from attempts where error is not null and listed in ? order by address"
@@ -201,7 +202,7 @@ def _collected(record: Record, count: int, new: Sequence[Row], failures: dict[st
             for receipt in new
             if receipt["reach"] and (kept := held.get(receipt["source"])) and kept["reach"] > receipt["reach"]
         ]
-    return Collected(count, [receipt["id"] for receipt in new], failures, notes)
+    return Collected(count, [receipt["id"] for receipt in new], failures, notes + disputes(record))
 
 
 def _note_departures(record: Record, listed: Collection[str], answers: Sequence[sources.Answer]) -> None:

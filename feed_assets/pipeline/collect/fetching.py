@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, datetime
@@ -28,10 +28,15 @@ class Request:
     optional: bool = False  # it is for a day ahead, or a closed one, so a 404 is no failure
 
 
-def fetch(record: Record, via: Via, requests: Mapping[str, Request], deadline: float | None) -> list[sources.Answer]:
-    """Fetch and archive these addresses. Those that must wait, or that the deadline cuts off, give no answer."""
+def fetch(
+    record: Record, via: Via, requests: Mapping[str, Request], deadline: float | None, anew: Container[int] = ()
+) -> list[sources.Answer]:
+    """Fetch and archive these addresses. Those that must wait, or that the deadline cuts off, give no answer.
+
+    The documents of the receipts in `anew` count as received now, even if they are unchanged.
+    """
     # An answer that repeats itself for a day now due shows that the day has no rows, so it gets a new receipt.
-    current = {receipt["source"]: receipt for receipt in record.current(via) if not _was_early(record, receipt)}
+    current = {r["source"]: r for r in record.current(via) if r["id"] not in anew and not _was_early(record, r)}
     addresses, validators = _in_turn(record, requests), _validators(current.values())
     answers, revalidated = [], []
     # Among many news sources, one that hangs must not hold up every poll. A slow one gets its full time hourly.

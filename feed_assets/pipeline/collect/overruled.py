@@ -1,4 +1,4 @@
-"""Say when a document that someone asked to load does not get the last word."""
+"""Say when a document does not get the last word, where its user may expect that it does."""
 
 from collections import defaultdict
 from datetime import date
@@ -16,6 +16,33 @@ _DIFFERING = f"""
     and (own.day != '{ALL}' or theirs.rank < mine.rank)
     and (mine.source = theirs.source or (? and mine.listed != theirs.listed and theirs.reach > mine.reach))
     order by own.day"""
+# Nothing says which of two documents that end on the same date is the older. The one that was ingested later wins.
+_OVERRIDDEN = """
+    select own.id from receipts given cross join current join receipts own on own.id = current.receipt
+    where given.via = 'ingest' and current.via = ? and given.reach = own.reach and given.received > own.received"""
+_BY_INGEST = """
+    select own.receipt, own.day from entries own join days using (day)
+    join entries last on last.day = own.day and last.receipt = json_extract(chain, '$[#-1][0]')
+    join receipts given on given.id = last.receipt join receipts mine on mine.id = own.receipt
+    where own.receipt in ? and own.error is null and own.digest != last.digest
+    and given.via = 'ingest' and given.source = mine.source order by own.day"""
+
+
+def overridden(record: Record, via: str) -> list[int]:
+    """The current documents that an ingested file outranks only because it was received later."""
+    return [receipt for (receipt,) in record.index.run(_OVERRIDDEN, via)] if record.feed.date else []
+
+
+def disputes(record: Record) -> list[str]:
+    """A warning for as long as the publisher's live document differs from an ingested file that replaced it."""
+    days = defaultdict[int, list[date | None]](list)
+    for receipt, day in record.index.run(_BY_INGEST, overridden(record, "poll")):
+        days[receipt].append(day_named(day))
+    return [
+        f"The rows{_of(days[receipt])} are from an ingested file, and differ from what {document.source} last served. "
+        f"If that file is the older, run: feed-assets ingest {record.name} {document.place}"
+        for receipt, document in record.documents(days).items()
+    ]
 
 
 def overruled(record: Record, names: dict[int, str]) -> list[str]:

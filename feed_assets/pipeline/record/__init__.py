@@ -35,6 +35,7 @@ class Archived:
     place: str
     notes: list[str]
     sha256: str
+    via: str
 
 
 def now() -> datetime:
@@ -224,6 +225,7 @@ class Record:
                 self.archive.place(row["sha256"]),
                 json.loads(row["notes"]),
                 row["sha256"],
+                row["via"],
             )
             for row in self.index.receipts(list(receipts))
         }

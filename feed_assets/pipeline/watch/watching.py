@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from feed_assets.config import Project
 from feed_assets.errors import FeedAssetsError
+from feed_assets.pipeline.collect.overruled import disputes
 from feed_assets.pipeline.deliver.dependencies import feeds_read
 from feed_assets.pipeline.deliver.exporting import by_cause, feedless_index
 from feed_assets.pipeline.deliver.inputs import due
@@ -116,7 +117,7 @@ def health(project: Project, name: str) -> Health:
     state = "empty" if not age.newest else "stale" if age.stale else "fresh"
     current = [] if record.feed.reader == "news" else record.current("poll")
     notes = [note for receipt in current for note in json.loads(receipt["notes"])]
-    return Health(age.newest, state, sorted(absent), ranges, errors, notes)
+    return Health(age.newest, state, sorted(absent), ranges, errors, notes + disputes(record))
 
 
 def owed(project: Project, export: str) -> list[str]:
