@@ -11,6 +11,7 @@ from feed_assets.pipeline import Day, Exported, Loaded, Record, Run
 from feed_assets.storage import masked
 
 Severity = dg.AssetCheckSeverity
+_ALL_SOURCES = "To list them all, and the quiet ones: feed-assets status --sources"
 _LISTED = 20  # faults in one description
 
 
@@ -20,7 +21,7 @@ def sources(record: Record) -> dg.AssetCheckResult:
     answering = {receipt["source"] for receipt in record.current("poll")} - failures.keys()
     bearable = record.feed.reader == "news" and answering and masked(record.feed.opml or "") not in failures
     severity = Severity.WARN if bearable else Severity.ERROR
-    lead = [f"{len(failures)} sources fail. To list them all: feed-assets status"] * (len(failures) > _LISTED)
+    lead = [f"{len(failures)} sources fail. {_ALL_SOURCES}"] if len(failures) > _LISTED else []
     return _result([*lead, *failures.values()], severity, failed=len(failures), good=len(answering))
 
 

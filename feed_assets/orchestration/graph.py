@@ -17,15 +17,18 @@ FIRST, LAST = "dagster/asset_partition_range_start", "dagster/asset_partition_ra
 ONE = "dagster/partition"
 RAW, PARSED, TABLE = "raw_xml", "parsed_rows", "staging_table"
 CHECKS = {
-    "sources": (RAW, "Every source answered its last poll with a good document."),
-    "row_count": (PARSED, "The day has its rows, within min_rows and max_rows, or none are due."),
-    "row_count_jump": (PARSED, "No count of rows differs from the previous one by more than max_change."),
-    "value_jump": (PARSED, "No watched value moved implausibly since the previous publication."),
+    "sources": (RAW, "Passes if every source answered its last poll with a good document."),
+    "row_count": (PARSED, "Passes if the day has its rows, within min_rows and max_rows, or none are due."),
+    "row_count_jump": (PARSED, "Passes if no count of rows differs from the previous one by more than max_change."),
+    "value_jump": (PARSED, "Passes if no watched value moved implausibly since the previous publication."),
     "rows_in_table": (
         TABLE,
-        "Each destination has as many rows as were parsed, or if merged, at least as many.",
+        "Passes if each destination has as many rows as were parsed, or if merged, at least as many.",
     ),
-    "freshness": (TABLE, "The newest date is as recent as the calendar promises, or with none, under a week old."),
+    "freshness": (
+        TABLE,
+        "Passes if the newest date is as recent as the calendar promises, or with none, a week old at most.",
+    ),
 }
 
 
@@ -92,7 +95,7 @@ class Chain:
                     )
                 yield spec
         for name in self.exports:
-            description = "Each file was written, with as many rows as its query gave."
+            description = "Passes if each file was written, with as many rows as its query gave."
             yield dg.AssetCheckSpec("rows_in_file", asset=export_key(name), description=description)
 
     def _feed_specs(self) -> Iterator[dg.AssetSpec]:

@@ -41,7 +41,9 @@ def sensors(group: list[Chain], chain: Chain, job: Any) -> list[dg.SensorDefinit
     def poll(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         record = Record(project, name)
         outcome = pipeline.refresh(record, time.monotonic() + _POLLING_TIME)
-        for message in (*outcome.errors, *outcome.warnings)[:20]:
+        polled = outcome.collected
+        told = {*polled.failures.values()} if polled and not polled.newly_failing else ()  # by an earlier tick
+        for message in [*outcome.errors, *(warning for warning in outcome.warnings if warning not in told)][:20]:
             context.log.warning(message)
         _report(context.instance, check_key(name, "sources"), _sources(record, outcome))
         _report(context.instance, check_key(name, "freshness"), checks.freshness(record))

@@ -273,6 +273,15 @@ def test_a_poll_that_runs_out_of_time_says_how_many_sources_are_left(site, publi
     assert not pipeline.refresh(record, time.monotonic() + 60).warnings
 
 
+def test_a_dead_source_says_where_it_redirects(site, publisher):
+    def moved(path):
+        return publisher.serve(f"/to{path}", lambda handler: handler.reply(301, b"", {"Location": path}))
+
+    urls = [moved("/gone"), moved("/home"), publisher.serve("/home", "<html>Welcome</html>")]
+    failures = pipeline.poll(site.configure(feeds={"news": {"preset": "news", "url": urls}}).record()).failures
+    assert [f"redirects to {publisher.url('/')}" in failures[url] for url in urls] == [True, True, False]
+
+
 def test_a_layout_can_say_that_a_column_is_descriptive(site):
     layout = {"rows": "/b/r", "columns": {"text": {"path": "@t", "descriptive": True}}}
     columns = {"day": {"path": "@day", "type": "date"}, "text": "@text"}

@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from contextlib import suppress
+from urllib.parse import unquote
 
 from lxml import etree
 
@@ -39,10 +40,10 @@ def items_of(document: Document) -> tuple[list[Item], list[str]]:
         if re.match(r"\s*\{", text):
             return json_items(text, base), notes
         if (first := _FIRST_ELEMENT.search(text)) and first[1]:
-            raise _html_page(text, base) from None
+            raise _html_page(text, base, document.source) from None
         root = parse_repaired(text, notes)
     if str(root.tag).lower().endswith("html"):
-        raise _html_page(content.decode(errors="replace"), base)
+        raise _html_page(content.decode(errors="replace"), base, document.source)
     return xml_items(root, base), notes
 
 
@@ -81,10 +82,13 @@ def _as_named(content: bytes, encoding: str) -> str | None:
     return None
 
 
-def _html_page(text: str, base: str) -> NotAFeed:
+def _html_page(text: str, base: str, source: str) -> NotAFeed:
+    asked = re.sub(r"(?<=://)[^/]*@|[?#].*", "", source)
+    moved = base and "${" not in asked and unquote(base).rstrip("/").lower() != unquote(asked).rstrip("/").lower()
+    what = f"redirects to {base[:200]}, which is an HTML page, not a feed." if moved else "is an HTML page, not a feed."
     page = etree.fromstring(text.encode(errors="replace"), etree.HTMLParser(encoding="utf-8"))
     for link in () if page is None else page.iterfind(".//link[@href][@type]"):
         if link.attrib["type"].lower() in _FEED_TYPES:
             address = resolve(link.attrib["href"], base)
-            return NotAFeed(f"is an HTML page, not a feed. It links to the feed {address[:500]!r}: use that.")
-    return NotAFeed("is an HTML page, not a feed.")
+            return NotAFeed(f"{what} It links to the feed {address[:500]!r}: use that.")
+    return NotAFeed(what)

@@ -12,7 +12,8 @@ from feed_assets.destinations import open_destination
 from feed_assets.errors import FeedAssetsError, kind_of
 from feed_assets.pipeline.deliver.dependencies import feeds_read
 from feed_assets.pipeline.deliver.inputs import Inputs, due_among, inputs_of, last_written
-from feed_assets.pipeline.deliver.loading import EMPTIED, ledger_of
+from feed_assets.pipeline.deliver.ledger import EMPTIED
+from feed_assets.pipeline.deliver.loading import ledger_of
 from feed_assets.pipeline.record import Record
 from feed_assets.pipeline.record.days import day_named, name_of, spell_days
 from feed_assets.pipeline.record.index import ALL, Index

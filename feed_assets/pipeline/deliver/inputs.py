@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from feed_assets.destinations import Ledger
 from feed_assets.pipeline.deliver.dependencies import feeds_read, reads_other_dates
-from feed_assets.pipeline.deliver.loading import EMPTIED, ledger_of
+from feed_assets.pipeline.deliver.ledger import EMPTIED
+from feed_assets.pipeline.deliver.loading import ledger_of
 from feed_assets.pipeline.record import Record
 from feed_assets.pipeline.record.days import name_of
 from feed_assets.pipeline.record.index import ALL, Row, digest

@@ -1,13 +1,21 @@
 """Bring a destination's table in line with the archive."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
 from feed_assets.config import ColumnType
 from feed_assets.destinations import Change, Connect, Destination, Ledger, Table, open_destination
+from feed_assets.pipeline.deliver.ledger import (
+    EMPTIED,
+    differing_days,
+    heard_since,
+    origin_of,
+    tokens_of,
+    with_receipts,
+    withdrawn_days,
+)
 from feed_assets.pipeline.record import Record
 from feed_assets.pipeline.record.days import day_named, name_of, spell_days
 from feed_assets.pipeline.record.index import ALL, digest
@@ -21,8 +29,6 @@ _REJECTS = {
     "reason": ColumnType(),
     "row_json": ColumnType(),
 }
-EMPTIED = "emptied"  # the token of a day whose rows were taken out
-_RECEIPT = re.compile(r" @(\d+)$")
 _MERGED_AT_ONCE = 64_000_000  # bytes of documents in one transaction, which bounds a first load's memory
 _ROW_BYTES = 400  # what a row costs beside its text
 
@@ -56,7 +62,7 @@ def destination_of(record: Record, name: str, connect: Connect | None = None) ->
 
 
 def ledger_of(record: Record, name: str) -> Ledger:
-    return _tokens(destination_of(record, name).ledger(table_of(record)))
+    return tokens_of(destination_of(record, name).ledger(table_of(record)))
 
 
 def correction(record: Record, days: Sequence[date | None]) -> str:
@@ -78,12 +84,12 @@ def behind(record: Record, name: str) -> dict[str, str]:
     """The days on which a destination differs from the archive, each with the token that it should have."""
     ledger = destination_of(record, name).ledger(table_of(record))
     tokens = record.tokens()
-    stale = _differing(tokens, ledger) | _withdrawn(record, tokens, ledger)
+    stale = differing_days(tokens, ledger) | withdrawn_days(record, tokens, ledger)
     if record.feed.write == "merge" and (head := _head(record)) and head != ledger.get(ALL):
         stale = stale or {name_of(record.newest()): head}
     if record.feed.on_bad_row == "quarantine":
         ledger = destination_of(record, name).ledger(_rejects_table(record))
-        stale = _differing(_reject_tokens(record, ledger), ledger) | stale
+        stale = differing_days(_reject_tokens(record, ledger), ledger) | stale
     return stale
 
 
@@ -109,22 +115,22 @@ def load(
         with record.sync().index.transaction("deferred"):
             every = record.tokens()
             tokens = {day: token for day, token in every.items() if day in names}
-            differing, withdrawn = _differing(tokens, ledger), _withdrawn(record, every, ledger)
+            differing, withdrawn = differing_days(tokens, ledger), withdrawn_days(record, every, ledger)
             tokens = tokens if rewrite or rebuild else differing
             if not tokens and not withdrawn:
                 return None
             rows, loaded.unreadable = record.rows(map(day_named, tokens))
             tokens = {day: token for day, token in tokens.items() if day_named(day) not in loaded.unreadable}
             loaded.days = _dates(tokens)
-            tokens = _with_receipts(record, tokens) | withdrawn
+            tokens = with_receipts(record, tokens) | withdrawn
         loaded.written, loaded.emptied = len(rows), _dates(withdrawn)
-        origins = {day: _origin(ledger[day]) for day in differing if day in tokens and ledger.get(day)}
+        origins = {day: origin_of(ledger[day]) for day in differing if day in tokens and ledger.get(day)}
         loaded.replaced = _dates(
-            day for day in record.revised_days([*origins]) if _heard_since(record, day, origins[day])
+            day for day in record.revised_days([*origins]) if heard_since(record, day, origins[day])
         )
         # What another `write` mode entered in the ledger no longer holds, and must not count if that mode returns.
         void = {day: "" for day in ledger if (day == ALL) == record.feed.partitioned}
-        loaded.truncated = 0 if record.feed.partitioned else len(_tokens(ledger).keys() - {ALL})
+        loaded.truncated = 0 if record.feed.partitioned else len(tokens_of(ledger).keys() - {ALL})
         return Change(rows, void | tokens, _dates(tokens), rebuild=rebuild) if tokens else None
 
     if table.write == "merge":
@@ -182,7 +188,7 @@ def _merge(record: Record, destination: Destination, loaded: Loaded, everything:
             anew = loaded.anew = everything or bool(ledger and not applied)
             part = changes if anew else next(batches(changes, _MERGED_AT_ONCE), [])
             finished, written, removed = len(part) == len(changes), 0, 0
-            tokens = _differing(record.tokens(), ledger) if finished else {}
+            tokens = differing_days(record.tokens(), ledger) if finished else {}
             if not part and not tokens:
                 return None
             numbers = [change["seq"] for change in part]
@@ -192,7 +198,7 @@ def _merge(record: Record, destination: Destination, loaded: Loaded, everything:
             out = [keys for keys in (former, edited) if keys is not None]
             removed = 0 if edited is None or anew or not held else len(edited)
             if former is not None:  # so that the files of days that are left with no rows are written again
-                tokens |= dict.fromkeys(_tokens(ledger).keys() - record.tokens().keys() - {ALL}, EMPTIED)
+                tokens |= dict.fromkeys(tokens_of(ledger).keys() - record.tokens().keys() - {ALL}, EMPTIED)
         written = len(rows)
         tokens |= {ALL: part[-1]["token"]} if part else {}
         rows = rows.select(*record.feed.table_columns)
@@ -205,57 +211,6 @@ def _merge(record: Record, destination: Destination, loaded: Loaded, everything:
         destination.load(table_of(record), next_changes)
         loaded.written += written
         loaded.edited_out += removed
-
-
-def _with_receipts(record: Record, tokens: Ledger) -> Ledger:
-    """A day's entry in the ledger is its token, and the receipt of the last document that gave it rows."""
-    chains = dict(map(tuple, record.index.run("select day, chain from days where day in ?", [*tokens])))
-    return {day: f"{token} @{json.loads(chains[day])[-1][0]}" for day, token in tokens.items()}
-
-
-def _origin(entry: str) -> int | None:
-    return int(receipt[1]) if (receipt := _RECEIPT.search(entry)) else None
-
-
-def _heard_since(record: Record, day: str, origin: int | None) -> bool:
-    """Whether a document came after the one that gave the table this day. If not, only the mapping has changed."""
-    later = "received > coalesce((select received from receipts where id = ?), '')"
-    chain = [receipt for receipt, _ in json.loads(record.index.value("select chain from days where day = ?", day))]
-    return bool(record.index.value(f"select 1 from receipts where id in ? and {later}", chain, origin))
-
-
-def _withdrawn(record: Record, wanted: Ledger, ledger: Ledger) -> Ledger:
-    """The days to empty, after a correction or a change of mapping.
-
-    Rows are never erased because their input is absent, so the document that gave them must be there, and good.
-    """
-    if record.feed.write != "dates":
-        return {}
-    origins = {
-        day: _origin(entry)
-        for day, entry in ledger.items()
-        if day not in wanted and day != ALL and entry not in ("", EMPTIED)
-    }
-    if not origins:
-        return {}
-    receipts = record.index.receipts([*filter(None, origins.values())])
-    faults = {row["id"] for row in receipts if record.faults([row])}
-    skipped = {row["id"]: set(json.loads(row["skipped"])) for row in receipts if row["id"] not in faults}
-    return {
-        day: EMPTIED
-        for (day, origin), state in zip(origins.items(), record.days(map(day_named, origins)).values(), strict=True)
-        if state.status != "loaded" and not state.bad
-        if (origin in skipped and day not in skipped[origin] if origin else state.receipts)
-    }
-
-
-def _tokens(ledger: Ledger) -> Ledger:
-    return {day: _RECEIPT.sub("", entry) for day, entry in ledger.items() if entry}
-
-
-def _differing(tokens: Ledger, ledger: Ledger) -> Ledger:
-    held = _tokens(ledger)
-    return {day: token for day, token in tokens.items() if held.get(day) != token}
 
 
 def _dates(names: Iterable[str]) -> list[date]:
@@ -286,7 +241,7 @@ def _rejects_change(record: Record, ledger: Ledger) -> Change | None:
     import polars as pl
 
     with record.index.transaction("deferred"):
-        tokens, days = _differing(_reject_tokens(record, ledger), ledger), record.wanted()
+        tokens, days = differing_days(_reject_tokens(record, ledger), ledger), record.wanted()
     rows = [(date.fromisoformat(on), *rest) for day in tokens for on, *rest in json.loads(days[day]["rejects"] or "[]")]
     frame = pl.DataFrame(rows, {name: kind.polars() for name, kind in _REJECTS.items()}, orient="row")
     return Change(frame, tokens, _dates(tokens)) if tokens else None
