@@ -153,7 +153,9 @@ def test_a_file_that_fails_its_xsd_is_not_published(tmp_path):
     out, xsd = tmp_path / "a.xml", str(tmp_path / "rows.xsd")
     assert write_xml(numbers(5), out, xsd=xsd, encoding="utf-16").rows_in_file == 5
     before = state(tmp_path)
-    with pytest.raises(FeedAssetsError, match=r"Row 6 does not fit .*rows.xsd at /rows/row/n: Element 'n'.*'5'"):
+    with pytest.raises(
+        FeedAssetsError, match=r"Row 6 does not fit .*rows.xsd at /rows/row/n, in <row><n>5</n></row>: Element 'n'.*'5'"
+    ):
         write_xml(numbers(9).to_reader(4), out, xsd=xsd)
     with pytest.raises(FeedAssetsError, match=r"The document does not fit .*Missing child"):
         write_xml(numbers(1), out, xsd=xsd)
@@ -173,7 +175,7 @@ def test_an_xsd_failure_within_one_row_gives_its_path(tmp_path, prefix, indent):
     )
     named = f"{prefix}:" * bool(prefix)
     keys = {"row": f"{named}File", "root": None, "namespaces": {prefix: "urn:a"}, "xsd": str(tmp_path / "a.xsd")}
-    with pytest.raises(FeedAssetsError, match=r"a.xsd at /File/n\[3\]: .*'300'"):
+    with pytest.raises(FeedAssetsError, match=r"a.xsd at /File/n\[3\], in <(p:)?n>300.*'300'"):
         write_xml(pa.table({f"{named}n": [[1, 2, 300, 4]]}), tmp_path / "a.xml", indent=indent, **keys)
 
 

@@ -100,7 +100,7 @@ def health(project: Project, name: str) -> Health:
     steps = record.index.failed([f"load {to}" for to in record.feed.to])
     steps += [error for export in project.exports for error in _owed_by(record, export)]
     errors = [f"{why} (since {since[:16].replace('T', ' ')} UTC)" for since, why in failing(record).values()]
-    errors += [f"{error} (the sensor or `feed-assets run` tries again)" for error in steps]
+    errors += [f"{error} (`feed-assets run` tries again now; the sensor, hourly for a day)" for error in steps]
     errors += [] if steps else _unloaded(record)
     first = min(filter(None, [*record.wanted(), record.index.value("select min(first_day) from asked")]), default=None)
     days = (

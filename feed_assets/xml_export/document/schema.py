@@ -78,8 +78,16 @@ class Validator:
                     if entry.message == problem and entry.path:
                         # Its prefixes are the document's, which may be declared anywhere.
                         found = root.xpath(re.sub(r"[^/]+:[^/[]+", r"*[name()='\g<0>']", entry.path))
-                        return f" at {_path(found[0])}" if found else ""
+                        return f" at {_path(found[0])}{_around(found[0])}" if found else ""
         return ""
+
+
+def _around(element: etree._Element) -> str:
+    """The markup of the record that holds it, by which a user can find its row."""
+    parent = element.getparent()
+    record = element if parent is None or parent.getparent() is None or len(element) or element.attrib else parent
+    text = re.sub(r' xmlns(:\w+)?="[^"]*"', "", etree.tostring(record, encoding="unicode", with_tail=False))
+    return f", in {' '.join(text[:200].split())}{'…' * (len(text) > 200)}"
 
 
 def _path(element: etree._Element) -> str:
