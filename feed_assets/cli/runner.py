@@ -153,7 +153,7 @@ class Runner:
             if loaded.edited_out:
                 yield f"{work.feed}: `where` now leaves {count(loaded.edited_out, 'edited item')} out of {table}."
             if loaded.replaced:
-                yield f"{work.feed}: {correction(Record(self.project, str(work.feed)), loaded.replaced)}"
+                yield f"{work.feed}: {correction(self.project, str(work.feed), loaded.replaced)}"
             if loaded.emptied:
                 days = [*loaded.emptied]
                 yield f"{work.feed}: took the rows of {spell_days(days)} out of {table}: their documents now give none."

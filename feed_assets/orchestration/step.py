@@ -59,11 +59,11 @@ class Step:
             look = partial(metadata.close_look_at_table, run.record, loaded=loaded)
             corrected = sorted({day for each in loaded for day in each.replaced})
             if corrected:
-                self._context.log.info(correction(run.record, corrected))
+                self._context.log.info(correction(run.project, feed, corrected))
             self._record(
                 table,
                 faults,
-                facts=lambda day: {"corrected": correction(run.record, [day])} if day in corrected else {},
+                facts=lambda day: {"corrected": correction(run.project, feed, [day])} if day in corrected else {},
                 look=lambda day: look(day) | self._preview,
             )
         self._check_feed(feed)
@@ -74,9 +74,7 @@ class Step:
                 self._progress(f"Writing export {name}")
                 self._export(name)
             else:
-                self._check(
-                    dg.AssetCheckKey(export_key(name), "rows_in_file"), partial(checks.rows_in_file, self.run, name)
-                )
+                self._check_files(name)
 
     @property
     def errors(self) -> list[str]:
@@ -140,7 +138,7 @@ class Step:
         )
         self._failed_days = [fault for fault in self._failed_days if fault not in exported.waiting.values()]
         if exported.files or exported.errors or not faults:
-            self._check(dg.AssetCheckKey(export_key(name), "rows_in_file"), lambda: checks.rows_in_file(self.run, name))
+            self._check_files(name)
 
     def _record(
         self,
@@ -187,6 +185,9 @@ class Step:
                 run, run.outcome.loaded or [counted(run.record, to, run.days) for to in run.record.feed.to]
             ),
         )
+
+    def _check_files(self, name: str) -> None:
+        self._check(dg.AssetCheckKey(export_key(name), "rows_in_file"), partial(checks.rows_in_file, self.run, name))
 
     def _check(self, key: dg.AssetCheckKey, evaluate: Callable[[], dg.AssetCheckResult]) -> None:
         if key in self._context.selected_asset_check_keys:

@@ -41,7 +41,8 @@ class Run:
                 self.days = sorted({*self.days, *(found.days if found else ())}, key=str)
             if self.work.kind == "backfill":
                 asked = [day for day in self.work.days if day]
-                known = {receipt["id"] for receipt in self.record.sync().current("history") if self.work.refetch}
+                before = self.record.sync().current("history") if self.work.refetch else []
+                known = {receipt["id"] for receipt in before}
                 self._history_failures = read_history(self.record, asked, self.work.refetch)
                 if self.work.refetch:
                     self.outcome.errors += self._history_failures[:3]

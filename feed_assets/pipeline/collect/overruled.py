@@ -7,12 +7,15 @@ from feed_assets.pipeline.record import Record
 from feed_assets.pipeline.record.days import day_named, spell_days
 from feed_assets.pipeline.record.index import ALL
 
-_DIFFERING = f"""
-    select own.receipt, own.day, theirs.rank < mine.rank, theirs.source, theirs.reach, theirs.received
+# The days on which some receipts' rows differ from those of the document that speaks last.
+_AGAINST_THE_LAST = """
     from entries own join days using (day)
     join entries last on last.day = own.day and last.receipt = json_extract(chain, '$[#-1][0]')
     join receipts mine on mine.id = own.receipt join receipts theirs on theirs.id = last.receipt
-    where own.receipt in ? and own.error is null and own.digest != last.digest
+    where own.receipt in ? and own.error is null and own.digest != last.digest"""
+_DIFFERING = f"""
+    select own.receipt, own.day, theirs.rank < mine.rank, theirs.source, theirs.reach, theirs.received
+    {_AGAINST_THE_LAST}
     and (own.day != '{ALL}' or theirs.rank < mine.rank)
     and (mine.source = theirs.source or (? and mine.listed != theirs.listed and theirs.reach > mine.reach))
     order by own.day"""
@@ -20,12 +23,9 @@ _DIFFERING = f"""
 _OVERRIDDEN = """
     select own.id from receipts given cross join current join receipts own on own.id = current.receipt
     where given.via = 'ingest' and current.via = ? and given.reach = own.reach and given.received > own.received"""
-_BY_INGEST = """
-    select own.receipt, own.day from entries own join days using (day)
-    join entries last on last.day = own.day and last.receipt = json_extract(chain, '$[#-1][0]')
-    join receipts given on given.id = last.receipt join receipts mine on mine.id = own.receipt
-    where own.receipt in ? and own.error is null and own.digest != last.digest
-    and given.via = 'ingest' and given.source = mine.source order by own.day"""
+_BY_INGEST = f"""
+    select own.receipt, own.day {_AGAINST_THE_LAST}
+    and theirs.via = 'ingest' and theirs.source = mine.source order by own.day"""
 
 
 def overridden(record: Record, via: str) -> list[int]:

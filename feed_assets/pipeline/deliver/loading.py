@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
-from feed_assets.config import ColumnType
+from feed_assets.config import ColumnType, Project
 from feed_assets.destinations import Change, Connect, Destination, Ledger, Table, open_destination
 from feed_assets.pipeline.deliver.ledger import (
     EMPTIED,
@@ -65,8 +65,8 @@ def ledger_of(record: Record, name: str) -> Ledger:
     return tokens_of(destination_of(record, name).ledger(table_of(record)))
 
 
-def correction(record: Record, days: Sequence[date | None]) -> str:
-    hint = f" `feed-assets revisions {record.name}` shows what the publisher changed." if record.feed.key else ""
+def correction(project: Project, name: str, days: Sequence[date | None]) -> str:
+    hint = f" `feed-assets revisions {name}` shows what the publisher changed." if project.feed(name).key else ""
     return f"{spell_days(days)} had other rows before.{hint}"
 
 
